@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.22)
+project(azolla VERSION 0.1.0 DESCRIPTION "A fast runtime for ONNX models" LANGUAGES C CXX)
+
+option(AZOLLA_BUILD_TESTS "Build the tests and the examples" OFF)
+option(AZOLLA_BUILD_PYTHON "Build the Python package" OFF)
+option(AZOLLA_WERROR "Treat compiler warnings as errors" OFF)
+set(AZOLLA_ISAS "all" CACHE STRING
+    "Instruction sets to build kernels for: all, native, or a list such as baseline;avx2")
+set(AZOLLA_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(cmake/Compiler.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Modules.cmake)
+
+add_subdirectory(src)
+
+if(AZOLLA_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

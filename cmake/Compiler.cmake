@@ -1,0 +1,39 @@
+# Language level, warnings and code generation for every target of this project.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+# The hot loops are vectorised by hand, so -O3 would only cost build time and size.
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+find_program(AZOLLA_CCACHE ccache)
+if(AZOLLA_CCACHE AND PROJECT_IS_TOP_LEVEL AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${AZOLLA_CCACHE})
+endif()
+
+if(NOT MSVC)
+  add_compile_options(
+    -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
+    $<$<BOOL:${AZOLLA_WERROR}>:-Werror>
+    # Only the multiply-adds that a kernel asks for are fused, so that the vector body of a loop
+    # and its tail round alike.
+    -ffp-contract=off
+    -fno-math-errno)
+endif()
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # g++ 12 raises these inside the standard library's own containers.
+  add_compile_options(-Wno-psabi -Wno-restrict -Wno-maybe-uninitialized -Wno-array-bounds
+                      -Wno-stringop-overflow -Wno-stringop-overread -Wno-free-nonheap-object)
+endif()
+
+if(AZOLLA_SANITIZE)
+  add_compile_options(-fsanitize=${AZOLLA_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${AZOLLA_SANITIZE})
+endif()

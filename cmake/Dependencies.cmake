@@ -1,0 +1,46 @@
+# Third-party libraries: the system's copy where there is one, else a pinned download.
+
+include(FetchContent)
+find_package(Threads REQUIRED)
+
+# Defines the target azolla_<name> for a library of which only the headers are used.
+function(azolla_header_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "HEADER;URL;INCLUDE" "")
+  find_path(AZOLLA_${name}_INCLUDE_DIR ${arg_HEADER})
+  mark_as_advanced(AZOLLA_${name}_INCLUDE_DIR)
+  set(directory ${AZOLLA_${name}_INCLUDE_DIR})
+  if(NOT directory)
+    message(STATUS "${arg_HEADER} is not installed; downloading ${arg_URL}")
+    FetchContent_Declare(${name} URL ${arg_URL} SOURCE_SUBDIR headers-only)
+    FetchContent_MakeAvailable(${name})
+    set(directory ${${name}_SOURCE_DIR}/${arg_INCLUDE})
+  endif()
+  add_library(azolla_${name} INTERFACE)
+  target_include_directories(azolla_${name} SYSTEM INTERFACE ${directory})
+endfunction()
+
+if(POLICY CMP0135)
+  cmake_policy(SET CMP0135 NEW)
+endif()
+
+azolla_header_library(fmt HEADER fmt/core.h INCLUDE include
+  URL https://github.com/fmtlib/fmt/archive/refs/tags/9.1.0.tar.gz)
+azolla_header_library(highway HEADER hwy/highway.h INCLUDE .
+  URL https://github.com/google/highway/archive/refs/tags/1.0.3.tar.gz)
+azolla_header_library(protozero HEADER protozero/pbf_reader.hpp INCLUDE include
+  URL https://github.com/mapbox/protozero/archive/refs/tags/v1.7.1.tar.gz)
+azolla_header_library(json HEADER nlohmann/json.hpp INCLUDE include
+  URL https://github.com/nlohmann/json/archive/refs/tags/v3.11.2.tar.gz)
+azolla_header_library(cli11 HEADER CLI/CLI.hpp INCLUDE include
+  URL https://github.com/CLIUtils/CLI11/archive/refs/tags/v2.1.2.tar.gz)
+
+# RE2 serves the RegexFullMatch operator alone, which is reported as unsupported without it.
+find_path(AZOLLA_RE2_INCLUDE_DIR re2/re2.h)
+find_library(AZOLLA_RE2_LIBRARY re2)
+mark_as_advanced(AZOLLA_RE2_INCLUDE_DIR AZOLLA_RE2_LIBRARY)
+add_library(azolla_re2 INTERFACE)
+if(AZOLLA_RE2_INCLUDE_DIR AND AZOLLA_RE2_LIBRARY)
+  target_include_directories(azolla_re2 SYSTEM INTERFACE ${AZOLLA_RE2_INCLUDE_DIR})
+  target_link_libraries(azolla_re2 INTERFACE ${AZOLLA_RE2_LIBRARY})
+  target_compile_definitions(azolla_re2 INTERFACE AZL_HAS_RE2)
+endif()

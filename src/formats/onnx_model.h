@@ -1,0 +1,123 @@
+// An ONNX model as its file states it. Tensors refer to the mapped file and may be misaligned.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "tensor/tensor.h"
+
+namespace azl::onnx {
+
+using StringPairs = std::vector<std::pair<std::string, std::string>>;
+
+// Unknown when it has neither a size nor a name. A negative size in the file counts as none.
+struct Dimension {
+  std::optional<int64_t> size;
+  std::string name;
+};
+
+struct Type {
+  enum class Kind : uint8_t { kUnknown, kTensor, kSparseTensor, kSequence, kMap, kOptional };
+
+  Kind kind = Kind::kUnknown;
+  DType dtype = DType::kUndefined;              // A tensor's elements, or a map's keys.
+  std::optional<std::vector<Dimension>> shape;  // Absent where the rank is unknown.
+  std::shared_ptr<const Type> element;          // Never null in a sequence, map or optional.
+};
+
+// As ONNX spells it: "tensor(float)", "seq(map(int64,tensor(float)))".
+std::string to_string(const Type& type);
+
+struct ValueInfo {
+  std::string name;
+  Type type;
+};
+
+struct Graph;
+
+struct Attribute {
+  // Sparse tensors are read into dense ones. Lists of graphs and of types are not kept.
+  enum class Kind : uint8_t {
+    kUndefined,
+    kFloat,
+    kInt,
+    kString,
+    kTensor,
+    kGraph,
+    kType,
+    kFloats,
+    kInts,
+    kStrings,
+    kTensors,
+  };
+
+  std::string name;
+  std::string reference;  // In a function's body: the caller's attribute that gives the value.
+  Kind kind = Kind::kUndefined;
+
+  // A single value is a list of one: the reader guarantees that for the kinds that name one.
+  std::vector<float> floats;
+  Ints ints;
+  std::vector<std::string> strings;
+  std::vector<Tensor> tensors;
+  std::shared_ptr<const Graph> graph;
+  std::shared_ptr<const Type> type;
+};
+
+struct Node {
+  std::string name;
+  std::string op_type;
+  std::string domain;  // Empty for the default domain, however the file spells it.
+  std::string overload;
+  std::vector<std::string> inputs;  // An empty name is an omitted input or output.
+  std::vector<std::string> outputs;
+  std::vector<Attribute> attributes;
+};
+
+struct Initializer {
+  std::string name;
+  Tensor tensor;
+};
+
+struct Graph {
+  std::string name;
+  std::string doc_string;
+  std::vector<Node> nodes;                // In the file's order, which need not be topological.
+  std::vector<Initializer> initializers;  // Sparse ones included, made dense.
+  std::vector<ValueInfo> inputs;
+  std::vector<ValueInfo> outputs;
+};
+
+struct Opset {
+  std::string domain;  // Empty for the default domain.
+  int64_t version = 0;
+};
+
+struct Function {
+  std::string name;
+  std::string domain;
+  std::string overload;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::vector<Attribute> attribute_defaults;
+  std::vector<Node> nodes;
+  std::vector<Opset> opsets;
+};
+
+struct Model {
+  int64_t ir_version = 0;
+  int64_t model_version = 0;
+  std::string producer_name;
+  std::string producer_version;
+  std::string domain;
+  std::string doc_string;
+  StringPairs metadata;
+  std::vector<Opset> opsets;
+  std::vector<Function> functions;
+  Graph graph;
+};
+
+}  // namespace azl::onnx

@@ -40,6 +40,16 @@ struct Epilogue {
   Activation activation;
   const float* scale = nullptr;
   const float* shift = nullptr;
+
+  // The epilogue of the block that begins at this element.
+  Epilogue at(int64_t row, int64_t column) const {
+    Epilogue block = *this;
+    if (bias != nullptr) block.bias += column;
+    if (residual != nullptr) block.residual += row * residual_row_stride + column;
+    if (scale != nullptr) block.scale += column;
+    if (shift != nullptr) block.shift += column;
+    return block;
+  }
 };
 
 }  // namespace azl::kernels

@@ -1,0 +1,109 @@
+"""The command line: prepare, check, time, report."""
+
+import argparse
+import json
+import subprocess
+import sys
+from dataclasses import asdict
+from typing import Any
+
+from bench import accuracy, cache, cost, machine, options, reference, report, timing
+from bench.engines import SUBJECT, TITLES
+from bench.prepare import prepare
+from bench.results import Results, Row
+from bench.workloads import WORKLOADS, Workload
+
+
+def main() -> int:
+    arguments = options.parse()
+    try:
+        return 0 if _run(arguments) else 1
+    except (OSError, subprocess.CalledProcessError) as error:
+        _log(f"bench: {error}")
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def _run(arguments: argparse.Namespace) -> bool:
+    chosen = [WORKLOADS[name] for name in arguments.models]
+    originals = [workload.original for workload in chosen if workload.original]
+    missing = prepare([*arguments.models, *originals])
+    if missing:
+        _log(f"bench: could not prepare {', '.join(missing)}")
+    if arguments.prepare_only:
+        return not missing
+    workloads = [item for item in chosen if not {item.name, item.original} & set(missing)]
+    passed, record = (_check if arguments.check_only else _benchmark)(workloads, arguments)
+    if arguments.json:
+        arguments.json.write_text(json.dumps(record | {"unprepared": missing}, indent=2) + "\n")
+    return passed and not missing
+
+
+def _check(workloads: list[Workload], arguments: argparse.Namespace) -> tuple[bool, dict[str, Any]]:
+    checks = []
+    for workload in workloads:
+        for engine in arguments.engines or [SUBJECT]:
+            verdict = accuracy.check(workload, engine, arguments.threads)
+            print(_verdict_line(workload, engine, verdict), flush=True)
+            checks.append({"workload": workload.name, "engine": engine} | asdict(verdict))
+    return all(check["passed"] for check in checks), {"checks": checks}
+
+
+def _benchmark(
+    workloads: list[Workload], arguments: argparse.Namespace
+) -> tuple[bool, dict[str, Any]]:
+    """Passes unless Azolla fails: another engine's failure is a finding, shown in the report."""
+    engines = arguments.engines or list(TITLES)
+    settings = timing.Settings(
+        arguments.threads, arguments.batch, arguments.rounds, arguments.seconds
+    )
+    limits = machine.measure(settings.threads)
+    rows = []
+    checks = []
+    for workload in workloads:
+        excluded = {}
+        if SUBJECT in engines:
+            verdict = accuracy.check(workload, SUBJECT, settings.threads)
+            _log(_verdict_line(workload, SUBJECT, verdict))
+            checks.append({"workload": workload.name, "engine": SUBJECT} | asdict(verdict))
+            if not verdict.passed:
+                excluded[SUBJECT] = timing.Failure(verdict.detail)
+        if workload.role != "check":
+            rows.append(_time(workload, engines, excluded, settings))
+    results = Results(limits, settings, engines, rows)
+    if rows:
+        print(report.markdown(results))
+    failed = any(isinstance(row.engines.get(SUBJECT), timing.Failure) for row in rows)
+    passed = not failed and all(check["passed"] for check in checks)
+    return passed, results.to_json() | {"checks": checks}
+
+
+def _time(
+    workload: Workload,
+    engines: list[str],
+    excluded: dict[str, timing.Failure],
+    settings: timing.Settings,
+) -> Row:
+    _log(f"time {workload.name}")
+    call = reference.timed_call(workload, settings.batch)
+    work = reference.cached(workload, "cost", [call], lambda: cost.count(workload.path, call.feeds))
+    admitted = [engine for engine in engines if engine not in excluded]
+    return Row(
+        name=workload.name,
+        title=workload.title,
+        source=cache.model_source(workload.name),
+        input=call.label,
+        headline=workload.role == "headline",
+        cost=work,
+        engines=excluded | timing.compare(workload, call, admitted, settings),
+    )
+
+
+def _verdict_line(workload: Workload, engine: str, verdict: accuracy.Verdict) -> str:
+    outcome = "ok" if verdict.passed else "FAIL"
+    return f"{outcome:4} {workload.name:18} {TITLES[engine]:8} {verdict.detail}"
+
+
+def _log(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)

@@ -1,0 +1,198 @@
+// Each routine makes a few passes over one row, which stays in the cache between them. Sums are
+// kept in float32 vectors over a stretch of the row and in a double across stretches, so that long
+// rows lose no accuracy.
+#include "kernels/normalize.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/simd/math.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace azl::kernels::AZL_TARGET {
+namespace {
+
+constexpr int64_t kStretch = 256 * kLanes;
+
+// The two kinds of step through a row, so that a loop's body is written once.
+struct Whole {
+  HWY_INLINE Floats read(const float* source) const { return load(source); }
+  HWY_INLINE void write(Floats values, float* target) const { store(values, target); }
+  HWY_INLINE Floats padded(Floats values, float /*filler*/) const { return values; }
+};
+
+struct Tail {
+  int64_t count;
+
+  HWY_INLINE Floats read(const float* source) const { return load_partial(source, count); }
+  HWY_INLINE void write(Floats values, float* target) const {
+    store_partial(values, target, count);
+  }
+  HWY_INLINE Floats padded(Floats values, float filler) const {
+    return hn::IfThenElse(hn::FirstN(FloatTag(), count), values, splat(filler));
+  }
+};
+
+template <class Body>
+HWY_INLINE void for_vectors(int64_t size, const Body& body) {
+  int64_t i = 0;
+  for (; i + kLanes <= size; i += kLanes) body(i, Whole());
+  if (i < size) body(i, Tail{size - i});
+}
+
+// Adds up `term(i, step)` over a row, in two chains that hide the latency of addition.
+template <class Term>
+HWY_INLINE double sum_over(int64_t size, const Term& term) {
+  double total = 0;
+  for (int64_t i = 0; i < size;) {
+    const int64_t end = std::min(size, i + kStretch);
+    Floats even = splat(0);
+    Floats odd = splat(0);
+    for (; i + 2 * kLanes <= end; i += 2 * kLanes) {
+      even = hn::Add(even, term(i, Whole()));
+      odd = hn::Add(odd, term(i + kLanes, Whole()));
+    }
+    for (; i < end; i += kLanes) {
+      const Tail tail{std::min<int64_t>(end - i, kLanes)};
+      even = hn::Add(even, tail.padded(term(i, tail), 0));
+    }
+    total += sum_of_lanes(hn::Add(even, odd));
+  }
+  return total;
+}
+
+// A NaN may be lost here: it reaches every result through the sum.
+HWY_INLINE Floats largest_of(const float* x, int64_t size) {
+  Floats largest = splat(-kInfinity);
+  for_vectors(size, [&](int64_t i, auto step) HWY_ATTR {
+    largest = hn::Max(largest, step.padded(step.read(x + i), -kInfinity));
+  });
+  return hn::MaxOfLanes(FloatTag(), largest);
+}
+
+void softmax_rows(const float* x, float* y, int64_t rows, int64_t size, bool is_log) {
+  for (int64_t row = 0; row < rows; ++row, x += size, y += size) {
+    const Floats largest = largest_of(x, size);
+    const double sum = sum_over(size, [&](int64_t i, auto step) HWY_ATTR {
+      const Floats shifted = hn::Sub(step.read(x + i), largest);
+      const Floats weight = exp_nonpositive(shifted);
+      step.write(is_log ? shifted : weight, y + i);
+      return weight;
+    });
+    const Floats finish = splat(static_cast<float>(is_log ? std::log(sum) : 1 / sum));
+    for_vectors(size, [&](int64_t i, auto step) HWY_ATTR {
+      const Floats value = step.read(y + i);
+      step.write(is_log ? hn::Sub(value, finish) : hn::Mul(value, finish), y + i);
+    });
+  }
+}
+
+// Each lane is a column of its own. The sum is compensated, as it is one chain of any length.
+void softmax_columns(const float* x, float* y, int64_t columns, int64_t size, int64_t stride,
+                     bool is_log) {
+  for_vectors(columns, [=](int64_t column, auto step) HWY_ATTR {
+    const int64_t end = column + size * stride;
+    Floats largest = splat(-kInfinity);
+    for (int64_t i = column; i < end; i += stride) largest = hn::Max(largest, step.read(x + i));
+    Floats sum = splat(0);
+    Floats excess = splat(0);
+    for (int64_t i = column; i < end; i += stride) {
+      const Floats shifted = hn::Sub(step.read(x + i), largest);
+      const Floats weight = exp_nonpositive(shifted);
+      step.write(is_log ? shifted : weight, y + i);
+      const Floats term = hn::Sub(weight, excess);
+      const Floats next = hn::Add(sum, term);
+      excess = hn::Sub(hn::Sub(next, sum), term);
+      sum = next;
+    }
+    const Floats finish = is_log ? log(sum) : hn::Div(splat(1), sum);
+    for (int64_t i = column; i < end; i += stride) {
+      const Floats value = step.read(y + i);
+      step.write(is_log ? hn::Sub(value, finish) : hn::Mul(value, finish), y + i);
+    }
+  });
+}
+
+// Adds the residual, if any, leaving the sum in `target`, and finds the mean in the same pass.
+HWY_INLINE float mean_of(const float* x, const float* residual, float* target, int64_t size) {
+  const double sum = sum_over(size, [&](int64_t i, auto step) HWY_ATTR {
+    if (residual == nullptr) return step.read(x + i);
+    const Floats value = hn::Add(step.read(x + i), step.read(residual + i));
+    step.write(value, target + i);
+    return value;
+  });
+  return static_cast<float>(sum / static_cast<double>(size));
+}
+
+void norm(const NormRows& p) {
+  const int64_t size = p.size;
+  const float* gain = p.gain;
+  const float* bias = p.bias;
+  for (int64_t offset = 0; offset < p.rows * size; offset += size) {
+    const float* x = p.x + offset;
+    float* y = p.y + offset;
+    Floats mean = splat(0);
+    if (p.residual != nullptr) {
+      float* sum = p.sum != nullptr ? p.sum + offset : y;
+      const float mean_of_sum = mean_of(x, p.residual + offset, sum, size);
+      if (p.centre) mean = splat(mean_of_sum);
+      x = sum;
+    } else if (p.centre) {
+      mean = splat(mean_of(x, nullptr, nullptr, size));
+    }
+    const double squares = sum_over(size, [&](int64_t i, auto step) HWY_ATTR {
+      const Floats centred = hn::Sub(step.read(x + i), mean);
+      return hn::Mul(centred, centred);
+    });
+    const auto variance = static_cast<float>(squares / static_cast<double>(size));
+    const Floats scale = splat(1 / std::sqrt(variance + p.epsilon));
+    for_vectors(size, [&](int64_t i, auto step) HWY_ATTR {
+      Floats value = hn::Mul(hn::Sub(step.read(x + i), mean), scale);
+      if (gain != nullptr) value = hn::Mul(value, step.read(gain + i));
+      if (bias != nullptr) value = hn::Add(value, step.read(bias + i));
+      step.write(value, y + i);
+    });
+  }
+}
+
+void rotate_halves(const float* x, const float* cos, const float* sin, float* y, int64_t half) {
+  for_vectors(half, [=](int64_t i, auto step) HWY_ATTR {
+    const int64_t j = i + half;
+    const Floats a = step.read(x + i);
+    const Floats b = step.read(x + j);
+    step.write(hn::Sub(hn::Mul(a, step.read(cos + i)), hn::Mul(b, step.read(sin + i))), y + i);
+    step.write(hn::Add(hn::Mul(b, step.read(cos + j)), hn::Mul(a, step.read(sin + j))), y + j);
+  });
+}
+
+void rotate_neighbours(const float* x, const float* cos, const float* sin, float* y, int64_t size) {
+#if HWY_TARGET == HWY_SCALAR
+  for (int64_t i = 0; i < size; i += 2) rotate_halves(x + i, cos + i, sin + i, y + i, 1);
+#else
+  for_vectors(size, [=](int64_t i, auto step) HWY_ATTR {
+    const Floats pairs = step.read(x + i);
+    const Floats swapped = hn::Reverse2(FloatTag(), pairs);
+    const Floats turned = hn::OddEven(swapped, hn::Neg(swapped));
+    step.write(hn::Add(hn::Mul(pairs, step.read(cos + i)), hn::Mul(turned, step.read(sin + i))),
+               y + i);
+  });
+#endif
+}
+
+void rotate(const float* x, const float* cos, const float* sin, float* y, int64_t size,
+            bool interleaved) {
+  if (interleaved) {
+    rotate_neighbours(x, cos, sin, y, size);
+  } else {
+    rotate_halves(x, cos, sin, y, size / 2);
+  }
+}
+
+}  // namespace
+}  // namespace azl::kernels::AZL_TARGET
+HWY_AFTER_NAMESPACE();
+
+AZL_EXPORT_KERNELS(NormalizeKernels, {.softmax_rows = softmax_rows,
+                                      .softmax_columns = softmax_columns,
+                                      .norm = norm,
+                                      .rotate = rotate})

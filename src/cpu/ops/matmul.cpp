@@ -1,0 +1,7 @@
+#include "cpu/kernel_table.h"
+
+namespace azl::cpu {
+
+void add_matmul_kernels(KernelTable& /*table*/) {}
+
+}  // namespace azl::cpu

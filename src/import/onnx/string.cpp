@@ -1,0 +1,7 @@
+#include "import/operator_table.h"
+
+namespace azl::import {
+
+void add_string_operators(OperatorTable& /*table*/) {}
+
+}  // namespace azl::import

@@ -1,0 +1,14 @@
+// Whether Azolla knows every operator of a model.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "formats/onnx_model.h"
+
+namespace azl::import {
+
+// Each once, such as "com.example.Warp" or "Relu (opset 99)", from subgraphs and functions too.
+std::vector<std::string> unsupported_operators(const onnx::Model& model);
+
+}  // namespace azl::import

@@ -1,0 +1,70 @@
+// A loaded model: the pipeline from an ONNX model to a compiled program, and running it.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "formats/onnx_model.h"
+#include "runtime/run_context.h"
+#include "tensor/datum.h"
+
+namespace azl {
+
+struct SessionOptions {
+  int threads = 0;  // 0 means every available core.
+  bool optimize = true;
+
+  // In order of preference. The CPU always comes last; an unavailable provider is an error.
+  std::vector<std::string> providers;
+
+  // Bounds the bytes of one run's intermediate and output tensors; 0 means no bound.
+  uint64_t memory_limit = 0;
+
+  // Fixed sizes for the inputs' named dimensions.
+  std::vector<std::pair<std::string, int64_t>> dim_overrides;
+};
+
+struct ProviderStatus {
+  std::string name;
+  std::string unavailable_reason;  // Empty if it can be used.
+};
+
+std::vector<ProviderStatus> provider_statuses();
+
+class Session {
+ public:
+  Session(onnx::Model model, SessionOptions options);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session();
+
+  const onnx::Model& model() const;
+  const std::vector<std::string>& providers() const;
+
+  // The first `required_input_count()` have no initializer. The rest have one, which a run may
+  // override.
+  const std::vector<onnx::ValueInfo>& inputs() const;
+  size_t required_input_count() const;
+  const std::vector<onnx::ValueInfo>& outputs() const;
+
+  // May be called from many threads at once.
+  //
+  // `inputs` follow `inputs()` and may stop early; one that is none is left out. They are checked
+  // against the signature, must be dense, and are only borrowed. `outputs` has one entry for each
+  // of `outputs()`. One that holds a tensor is the caller's buffer, which must have the result's
+  // type and shape. The others are set to results that own their memory and share it with nothing.
+  void run(std::span<const Datum> inputs, std::span<Datum> outputs,
+           const RunOptions& options = {}) const;
+
+  // The graph that runs, after every pass, one node a line.
+  std::string plan() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace azl

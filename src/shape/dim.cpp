@@ -1,0 +1,1 @@
+#include "shape/dim.h"

@@ -8,7 +8,8 @@ an exact run, and the engine may be as far from it as TOLERANCE or as SLACK time
 - A quantised model rounds its activations. A difference in the last bit flips a rounding, and the
   flips multiply layer by layer, so two correct engines can differ by as much as the quantisation
   noise itself. What they share is the size of that noise. The exact run is the float original for
-  int8, and the same 4-bit weights with float activations for MatMulNBits.
+  int8, and the same 4-bit weights with float activations for MatMulNBits. This bound finds
+  gross mistakes only; exact integer arithmetic is for the operators' own tests to prove.
 """
 
 import math
@@ -27,6 +28,8 @@ TOLERANCE = 1e-4
 SLACK = 1.5
 # No float32 rounding explains an error this large, so the slow float64 run is skipped.
 _BEYOND_ROUNDING = 1e-2
+# An output of zeros has an error of 1, and must fail however noisy ONNX Runtime is.
+_WIDEST_BOUND = 0.8
 
 _EXACT_RUNS = {"float": "float64", "4-bit": "float activations", "int8": "the float model"}
 
@@ -65,7 +68,7 @@ def judge(workload: Workload, calls: Sequence[Call], outputs: Sequence[Tensors])
     detail += f"; {own:.1e} from {_EXACT_RUNS[workload.precision]}, where ORT is {baseline:.1e}"
     if workload.precision == "float" and baseline > _BEYOND_ROUNDING:
         return Verdict(False, f"{detail}, so the float64 run cannot be trusted")
-    return Verdict(math.isfinite(baseline) and own < max(TOLERANCE, SLACK * baseline), detail)
+    return Verdict(own < min(max(TOLERANCE, SLACK * baseline), _WIDEST_BOUND), detail)
 
 
 def relative_error(actual: Array, wanted: Array) -> float:

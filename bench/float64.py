@@ -3,7 +3,7 @@
 ONNX Runtime lacks float64 kernels for Conv and much else, so this uses ONNX's NumPy evaluator.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +60,10 @@ def _widen_graph(graph: onnx.GraphProto) -> None:
                 attribute.i = _DOUBLE
 
 
+def _last_axes(indices: Iterable[int | slice]) -> tuple[Any, ...]:
+    return (..., *indices)
+
+
 class BatchNormalization(OpRun):
     """Inference only: before opset 14, the evaluator's own takes `momentum` to mean training."""
 
@@ -90,7 +94,7 @@ class ConvTranspose(OpRun):
         sizes = spans + weights.shape[2:] - 1
         y = np.zeros((len(x), weights.shape[1], *sizes))
         for tap in np.ndindex(weights.shape[2:]):
-            window = (..., *map(slice, tap, spans + tap, strides))
-            y[window] += np.einsum("nc...,cm->nm...", x, weights[(..., *tap)], optimize=True)
-        y = y[(..., *map(slice, pads[:rank], sizes - pads[rank:]))]
+            window = _last_axes(map(slice, tap, spans + tap, strides))
+            y[window] += np.einsum("nc...,cm->nm...", x, weights[_last_axes(tap)], optimize=True)
+        y = y[_last_axes(map(slice, pads[:rank], sizes - pads[rank:]))]
         return (y if bias is None else y + bias.reshape((-1,) + (1,) * rank),)

@@ -71,7 +71,8 @@ class Results:
         }
 
     def _row_to_json(self, row: Row) -> dict[str, Any]:
-        record = asdict(row) | {"limit": self.machine.floor(row.cost)[1]}
+        record = asdict(row)
+        record["limit"] = self.machine.floor(row.cost)[1]
         for engine, figures in record["engines"].items():
             figures["gains"] = {metric: row.gain(engine, metric) for metric in METRICS}
             figures["share_of_limit"] = self.share_of_limit(row, engine)

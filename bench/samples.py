@@ -30,18 +30,21 @@ def noise(*shape: int) -> Array:
 
 
 def photos(batch: int, height: int, width: int, seed: int = 0) -> Array:
-    """Normalised NCHW "dead leaves" images: overlapping discs, whose edges and spectrum are
-    those of photographs."""
+    """Normalised NCHW "dead leaves" images: overlapping shapes, whose edges and spectrum are
+    like those of photographs."""
     random = np.random.default_rng([seed, batch, height, width])
     images = []
-    for _ in range(batch):
+    for index in range(batch):
         image = Image.new("RGB", (width, height), "gray")
         draw = ImageDraw.Draw(image)
+        # Each image has a look of its own, so that a classifier tells the rows of a batch apart.
+        paint = (draw.ellipse, draw.rectangle, draw.line)[(seed + index) % 3]
+        tint = random.uniform(60, 190, 3)
         for radius in np.geomspace(max(height, width) / 2, 2, 300):
             x, y = random.uniform(0, (width, height))
-            colour = np.clip(random.normal(115, 50) + random.normal(0, 25, 3), 0, 255)
+            colour = np.clip(tint + random.normal(0, 50) + random.normal(0, 20, 3), 0, 255)
             box = (x - radius, y - radius, x + radius, y + radius)
-            draw.ellipse(box, fill=tuple(int(channel) for channel in colour))
+            paint(box, fill=tuple(int(channel) for channel in colour))
         images.append(image)
     return _to_nchw(images, mean=0.45, deviation=0.225)
 

@@ -39,10 +39,14 @@ class OneInput:
         return Call("x".join(map(str, tensor.shape)), {self.input: tensor})
 
 
+@dataclass(frozen=True)
 class TextEncoder:
+    """`shapes` are the batch sizes and lengths to check."""
+
+    shapes: Sequence[tuple[int, int]]
+
     def checked(self, name: str) -> list[Call]:
-        shapes = [(1, 128), (3, 17), (1, 1), (2, 201), (1, 17)]
-        return [self._call(name, batch, length, padded=True) for batch, length in shapes]
+        return [self._call(name, batch, length, padded=True) for batch, length in self.shapes]
 
     def timed(self, name: str, batch: int) -> list[Call]:
         return [self._call(name, batch, 128, padded=False)]

@@ -36,7 +36,9 @@ _SPECTROGRAMS = OneInput("input_features", log_mel, [(1, 80, 3000), (2, 80, 3000
 _SEQUENCES = OneInput("x", noise, [(1, 32, 128), (5, 7, 128), (1, 1, 128), (2, 100, 128)])
 _ROWS = OneInput("x", noise, [(1000, 32), (1, 32), (37, 32)])
 _ROW = OneInput("x", noise, [(1, 32), (37, 32), (1000, 32)])
-_TEXT = TextEncoder()
+_TEXT = TextEncoder([(1, 128), (3, 17), (1, 1), (2, 201), (1, 17)])
+# On one token or on long texts, int8 BERT has noise enough to hide a mistake.
+_PHRASES = TextEncoder([(1, 17), (3, 17), (2, 33), (1, 24)])
 _GPT2 = Decoder(layers=12, heads=12, head_size=64)
 _LLAMA = Decoder(layers=30, heads=3, head_size=64)
 
@@ -53,8 +55,8 @@ _TABLE = [
     Workload("gpt2", "GPT-2", _GPT2, "extra"),
     Workload("llama", "Llama 135M", _LLAMA),
     Workload("llama-q4", "Llama 135M, 4-bit", _LLAMA, "headline", "4-bit"),
-    Workload("bert-int8", "BERT-base int8", _TEXT, "headline", "int8", "bert"),
-    Workload("bert-int8-full", "BERT-base int8, full range", _TEXT, "extra", "int8", "bert"),
+    Workload("bert-int8", "BERT-base int8", _PHRASES, "headline", "int8", "bert"),
+    Workload("bert-int8-full", "BERT-base int8, full range", _PHRASES, "extra", "int8", "bert"),
     Workload("resnet50-int8", "ResNet-50 int8", _IMAGES, "headline", "int8", "resnet50"),
     Workload(
         "resnet50-int8-full", "ResNet-50 int8, full range", _IMAGES, "extra", "int8", "resnet50"

@@ -1,5 +1,6 @@
 """One calling convention for PyTorch's two ONNX exporters."""
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -61,7 +62,7 @@ class _Positional(torch.nn.Module):  # type: ignore[misc, unused-ignore]
     def __init__(self, model: torch.nn.Module, call: Callable[..., Any]) -> None:
         super().__init__()
         self.model = model
-        self.call = lambda tensors: call(*tensors)
+        self.call = functools.partial(call)  # Wrapped, lest a module be registered twice.
 
     def forward(self, *tensors: torch.Tensor) -> Any:
-        return self.call(tensors)
+        return self.call(*tensors)

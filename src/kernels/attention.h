@@ -33,6 +33,9 @@ struct ScoreMask {
   HeadStrides strides;
   // With a fill, a score is replaced by it where the mask is 0. Without, the mask is added.
   std::optional<float> fill;
+  // Sums are rounded to float32, float16 or bfloat16, so a large mask swallows a score as it would
+  // in that type.
+  DType sum_type = DType::kFloat32;
 };
 
 // What a query gets when its softmax is undefined.

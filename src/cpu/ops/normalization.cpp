@@ -1,7 +1,108 @@
+// Softmax and norms of every type that computes in float32. Float64 is decomposed.
+#include <algorithm>
+
+#include "cpu/copy.h"
 #include "cpu/kernel_table.h"
+#include "cpu/passes/fuse_residual_norms.h"
+#include "kernels/dispatch.h"
+#include "kernels/normalize.h"
+#include "ops/norm.h"
+#include "ops/softmax.h"
 
 namespace azl::cpu {
+namespace {
 
-void add_normalization_kernels(KernelTable& /*table*/) {}
+constexpr int64_t kElementsPerTask = 1 << 13;
+constexpr int64_t kColumnsPerStrip = 64;
+
+bool computes_in_float32(const Node& node) {
+  return compute_type(node.input(0).dtype()) == DType::kFloat32;
+}
+
+const kernels::NormalizeKernels& simd() {
+  return kernels::active<kernels::NormalizeKernels>();
+}
+
+void run_softmax(const Softmax& op, const KernelCall& call) {
+  const TensorView& view = call.input(0);
+  const DenseInput input(view, DType::kFloat32, call.threads());
+  const DenseOutput output(call.output(), DType::kFloat32);
+  const float* x = input.as<float>();
+  float* y = output.as<float>();
+  const int64_t size = view.dim(op.axis);
+  const int64_t inner = product(view.dims.subspan(op.axis + 1));
+  const int64_t strips = ceil_div(inner, kColumnsPerStrip);
+  const int64_t grain = ceil_div(kElementsPerTask, size * std::min(inner, kColumnsPerStrip));
+  call.threads().for_ranges(
+      view.count / size / inner * strips, grain, [&](int64_t begin, int64_t end) {
+        if (inner == 1) {
+          simd().softmax_rows(x + begin * size, y + begin * size, end - begin, size, op.log);
+          return;
+        }
+        for (int64_t task = begin; task < end; ++task) {
+          const int64_t column = task % strips * kColumnsPerStrip;
+          const int64_t offset = task / strips * size * inner + column;
+          simd().softmax_columns(x + offset, y + offset, std::min(kColumnsPerStrip, inner - column),
+                                 size, inner, op.log);
+        }
+      });
+  output.commit();
+}
+
+KernelPointer make_softmax(KernelSetup& setup) {
+  return make_kernel([op = setup.op<Softmax>()](const KernelCall& call) { run_softmax(op, call); });
+}
+
+// An operand that may be omitted.
+class OptionalFloats {
+ public:
+  OptionalFloats(const KernelCall& call, size_t i) {
+    if (call.has_input(i)) input_.emplace(call.input(i), DType::kFloat32, call.threads());
+  }
+
+  const float* at(int64_t offset) const { return input_ ? input_->as<float>() + offset : nullptr; }
+
+ private:
+  std::optional<DenseInput> input_;
+};
+
+void run_norm(const Norm& op, const KernelCall& call) {
+  const DenseInput x(call.input(0), DType::kFloat32, call.threads());
+  const OptionalFloats gain(call, 1);
+  const OptionalFloats bias(call, 2);
+  const OptionalFloats residual(call, 3);
+  const DenseOutput y(call.output(), DType::kFloat32);
+  const int64_t size = call.input(0).dim(-1);
+  call.threads().for_ranges(
+      call.input(0).count / size, ceil_div(kElementsPerTask, size),
+      [&](int64_t begin, int64_t end) {
+        const int64_t offset = begin * size;
+        simd().norm({.x = x.as<float>() + offset,
+                     .residual = residual.at(offset),
+                     .gain = gain.at(0),
+                     .bias = bias.at(0),
+                     .y = y.as<float>() + offset,
+                     .sum = call.output_count() > 1 ? call.output(1).as<float>() + offset : nullptr,
+                     .rows = end - begin,
+                     .size = size,
+                     .epsilon = static_cast<float>(op.epsilon),
+                     .centre = op.centre});
+      });
+  y.commit();
+}
+
+KernelPointer make_norm(KernelSetup& setup) {
+  const auto* fused = setup.node().as<ResidualNorm>();
+  const Norm op = fused != nullptr ? fused->norm : setup.op<Norm>();
+  return make_kernel([op](const KernelCall& call) { run_norm(op, call); });
+}
+
+}  // namespace
+
+void add_normalization_kernels(KernelTable& table) {
+  table.push_back({.op = kOpId<Softmax>, .make = make_softmax, .accepts = computes_in_float32});
+  table.push_back({.op = kOpId<Norm>, .make = make_norm, .accepts = computes_in_float32});
+  table.push_back({.op = kOpId<ResidualNorm>, .make = make_norm});
+}
 
 }  // namespace azl::cpu

@@ -32,9 +32,17 @@ HWY_INLINE Floats capped(Floats scores, float softcap) {
   return hn::Mul(tanh(hn::Div(scores, splat(softcap))), splat(softcap));
 }
 
-HWY_INLINE Floats masked(Floats scores, Floats mask, std::optional<float> fill) {
-  if (!fill) return hn::Add(scores, mask);
-  return hn::IfThenElse(hn::Eq(mask, splat(0)), splat(*fill), scores);
+HWY_INLINE Floats masked(Floats scores, Floats values, const ScoreMask& mask) {
+  if (mask.fill) return hn::IfThenElse(hn::Eq(values, splat(0)), splat(*mask.fill), scores);
+  const Floats sums = hn::Add(scores, values);
+  if (HWY_LIKELY(mask.sum_type == DType::kFloat32)) return sums;
+  uint16_t rounded[kLanes];
+  if (mask.sum_type == DType::kFloat16) {
+    store_float16(sums, rounded);
+    return load_float16(rounded);
+  }
+  store_bfloat16(sums, rounded);
+  return load_bfloat16(rounded);
 }
 
 // Rows `keys` of one head, in place if they are float32 and need no padding, or else in `buffer`.
@@ -129,9 +137,9 @@ class BlockAttention {
     const int64_t stride = mask.strides.column;
     const int64_t count = keys.end - keys.begin;
     const float* first = mask.data + keys.begin * stride;
-    const auto apply = [scores = scores_ + lane, width = width_, fill = mask.fill](
-                           int64_t key, Floats values) HWY_ATTR {
-      store(masked(load(scores + key * width), values, fill), scores + key * width);
+    const auto apply = [scores = scores_ + lane, width = width_, mask](int64_t key,
+                                                                       Floats values) HWY_ATTR {
+      store(masked(load(scores + key * width), values, mask), scores + key * width);
     };
     if (mask.strides.row == 0 && (mask.strides.head == 0 || a_.heads == a_.key_heads)) {
       const float* row = first + rows_[lane].offset(mask.strides);
@@ -239,14 +247,12 @@ HWY_INLINE Floats dot_products(const float* query, const Matrix& k, int64_t size
   } else {
     const float* rows[4];
     Floats sums[4];
-#pragma GCC unroll 4
-    for (int key = 0; key < kKeys; ++key) {
+    AZL_UNROLL for (int key = 0; key < kKeys; ++key) {
       rows[key] = k.data + std::min(first + key, last) * k.row_stride;
       sums[key] = splat(0);
     }
     for (int64_t i = 0; i < size; i += kLanes) {
-#pragma GCC unroll 4
-      for (int key = 0; key < kKeys; ++key) {
+      AZL_UNROLL for (int key = 0; key < kKeys; ++key) {
         sums[key] = hn::MulAdd(load(query + i), load(rows[key] + i), sums[key]);
       }
     }
@@ -276,7 +282,7 @@ void weigh_row(const Attention& a, const QueryRow& row, KeyRange keys, float* sc
     for (const ScoreMask& mask : a.masks) {
       const int64_t stride = mask.strides.column;
       const float* source = mask.data + row.offset(mask.strides) + (keys.begin + i) * stride;
-      values = masked(values, load_strided(source, stride, count - i), mask.fill);
+      values = masked(values, load_strided(source, stride, count - i), mask);
     }
     const auto visible = hn::And(hn::Ge(index, begin), hn::Lt(index, end));
     values = hn::IfThenElse(visible, values, splat(-kInfinity));

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "kernels/attention.h"
-#include "kernels/simd/memory.h"
+#include "kernels/simd/tile.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace azl::kernels::AZL_TARGET::attention {
@@ -37,36 +37,22 @@ struct Product {
 
 template <int kRows, int kVectors>
 HWY_INLINE void multiply_tile(const Product& p, int64_t row) {
+  const float* a[kRows];
+  AZL_UNROLL for (int r = 0; r < kRows; ++r) a[r] = p.a.data + (row + r) * p.a.row_stride;
+  Tile<kRows, kVectors> tile;
+  tile.clear();
+  for (int64_t i = 0; i < p.depth; ++i) tile.step(a, i * p.a.column_stride, p.b + i * p.b_stride);
   float* c = p.c + row * p.c_stride;
-  Floats sums[kRows][kVectors];
-#pragma GCC unroll 8
-  for (int r = 0; r < kRows; ++r) {
-#pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) sums[r][v] = splat(0);
-  }
-  const float* a = p.a.data + row * p.a.row_stride;
-  const float* b = p.b;
-  for (int64_t left = p.depth; left > 0; --left, a += p.a.column_stride, b += p.b_stride) {
-    Floats columns[kVectors];
-#pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) columns[v] = load(b + v * kLanes);
-#pragma GCC unroll 8
-    for (int r = 0; r < kRows; ++r) {
-      const Floats factor = splat(a[r * p.a.row_stride]);
-#pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(factor, columns[v], sums[r][v]);
+  if (p.rescale != nullptr) {
+    AZL_UNROLL for (int v = 0; v < kVectors; ++v) {
+      const Floats rescale = load(p.rescale + v * kLanes);
+      AZL_UNROLL for (int r = 0; r < kRows; ++r) {
+        const Floats old = load(c + r * p.c_stride + v * kLanes);
+        tile.sums[r][v] = hn::MulAdd(old, rescale, tile.sums[r][v]);
+      }
     }
   }
-  const float* rescale = p.rescale;
-  const int64_t c_stride = p.c_stride;
-#pragma GCC unroll 8
-  for (int r = 0; r < kRows; ++r, c += c_stride) {
-#pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) {
-      const int i = v * kLanes;
-      store(rescale ? hn::MulAdd(load(c + i), load(rescale + i), sums[r][v]) : sums[r][v], c + i);
-    }
-  }
+  tile.store(c, p.c_stride);
 }
 
 template <int kVectors>
@@ -79,12 +65,8 @@ HWY_NOINLINE void multiply_strip(const Product& p) {
 }
 
 // For 1 to kMostVectors vectors of columns.
-template <int kVectors = kMostVectors>
 HWY_INLINE void multiply(const Product& product, int64_t vectors) {
-  if constexpr (kVectors > 1) {
-    if (vectors < kVectors) return multiply<kVectors - 1>(product, vectors);
-  }
-  multiply_strip<kVectors>(product);
+  with_count<kMostVectors>(vectors, [&](auto count) HWY_ATTR { multiply_strip<count()>(product); });
 }
 
 // Copies `count` contiguous rows as float32, each padded with zeros to whole vectors.
@@ -167,11 +149,9 @@ HWY_INLINE void read_columns(const float* const* rows, int64_t columns, int64_t 
     // The last four overlap those before them.
     const int64_t first = std::min(column, columns - 4);
     Floats quads[4];
-#pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i) quads[i] = load_quads(FloatTag(), rows + i, first);
+    AZL_UNROLL for (int i = 0; i < 4; ++i) quads[i] = load_quads(FloatTag(), rows + i, first);
     transpose_quads(quads);
-#pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i) {
+    AZL_UNROLL for (int i = 0; i < 4; ++i) {
       if (first + i >= column) use(first + i, quads[i]);
     }
     column = first + 4;
@@ -193,8 +173,7 @@ HWY_INLINE void write_columns(float* const* rows, int64_t columns, const Make& m
     const int64_t first = std::min(column, columns - 4);
     Floats quads[4] = {make(first), make(first + 1), make(first + 2), make(first + 3)};
     transpose_quads(quads);
-#pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i) store_quads(quads[i], FloatTag(), rows + i, first);
+    AZL_UNROLL for (int i = 0; i < 4; ++i) store_quads(quads[i], FloatTag(), rows + i, first);
   }
 #endif
   for (; column < columns; ++column) {

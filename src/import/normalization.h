@@ -1,0 +1,11 @@
+// What the importers of normalisations share across domains.
+#pragma once
+
+#include "import/operator_table.h"
+
+namespace azl::import {
+
+// Normalises each group of channels of [N, C, ...]. The gain and the bias are [C].
+Value normalize_groups(Value x, const Dim& groups, double epsilon, Value gain, Value bias);
+
+}  // namespace azl::import

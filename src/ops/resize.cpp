@@ -1,0 +1,42 @@
+#include "ops/resize.h"
+
+#include <array>
+
+namespace azl {
+namespace {
+
+void check_numbers(ValueSpan inputs, size_t i, size_t count, std::string_view name) {
+  if (i >= inputs.size() || !inputs[i]) return;
+  const Type expected = {DType::kFloat64, {static_cast<int64_t>(count)}};
+  if (inputs[i].type() != expected) fail("the {} must be {}, not {}", name, expected, inputs[i]);
+}
+
+}  // namespace
+
+Types Resize::infer(Graph& graph, ValueSpan inputs) const {
+  const Value x = inputs[0];
+  AZL_ASSERT(axes.size() == sizes.size());
+  normalize_axes(axes, x.rank());
+  if (sampling.filter != Sampling::Filter::kNearest && !is_float(x.dtype())) {
+    fail("cannot interpolate {}", x);
+  }
+  check_numbers(inputs, 1, axes.size(), "scales");
+  check_numbers(inputs, 2, 2 * axes.size(), "region");
+  Type type = x.type();
+  for (size_t i = 0; i < axes.size(); ++i) {
+    graph.require_at_least(sizes[i], 0, "cannot resize {} to the sizes {}", x, sizes);
+    type.shape[axes[i]] = max(sizes[i], 0);
+  }
+  return {type};
+}
+
+Value Resize::simplify(Graph& /*graph*/, ValueSpan inputs) const {
+  return axes.empty() ? inputs[0] : Value();
+}
+
+std::string Resize::describe() const {
+  constexpr std::array kNames = {"nearest", "linear", "cubic"};
+  return formatted("{} along {}", kNames[static_cast<size_t>(sampling.filter)], axes);
+}
+
+}  // namespace azl

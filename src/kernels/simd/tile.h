@@ -146,8 +146,14 @@ struct Tile {
     const bool fits = rows == kRows && (kHasMasks || columns == kWidth);
     if (fits && (kind == kNone || kind == kClamp || kind == kHardSwish)) {
       finish_in_registers(epilogue, target, stride, kHasMasks ? columns : kWidth);
-      return;
+    } else {
+      finish_through_memory(epilogue, target, stride, columns, rows);
     }
+  }
+
+  // The same in far less code, for tiles that are seldom used.
+  HWY_INLINE void finish_through_memory(const Epilogue& epilogue, float* target, int64_t stride,
+                                        int64_t columns = kWidth, int64_t rows = kRows) const {
     HWY_ALIGN float buffer[kRows * kWidth];
     store(buffer, kWidth);
     const Epilogue copy = epilogue;  // Lets the caller's stay in registers.

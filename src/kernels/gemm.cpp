@@ -1,0 +1,108 @@
+// Cuts a product into blocks of results, which threads take one at a time. A block is as wide as
+// keeps its part of the right operand in the second-level cache, and blocks follow one another
+// along the columns, so that each can fetch the weights of the next.
+#include "kernels/gemm.h"
+
+#include <algorithm>
+
+#include "base/integers.h"
+#include "base/memory.h"
+#include "kernels/dispatch.h"
+#include "kernels/gemm_kernels.h"
+
+namespace azl::kernels {
+namespace {
+
+constexpr int64_t kRightBlockElements = 32768;
+constexpr int64_t kMostBlockRows = 264;
+
+// In multiply-adds, of which reading a weight costs as much as kRowsPerRead.
+constexpr double kLeastTaskWork = 200'000;
+constexpr int64_t kRowsPerRead = 5;
+
+constexpr int64_t kTasksPerThread = 4;
+
+// The smallest multiple of `unit` that cuts `total` into at most `parts`.
+int64_t part_size(int64_t total, int64_t parts, int64_t unit) {
+  return ceil_div(ceil_div(total, unit), parts) * unit;
+}
+
+int64_t wanted_tasks(const Gemm& product, const Threads& threads) {
+  if (threads.count() == 1) return 1;
+  const double work = static_cast<double>(product.rows + kRowsPerRead) *
+                      static_cast<double>(product.columns) * static_cast<double>(product.depth);
+  const double most = static_cast<double>(threads.count() * kTasksPerThread);
+  return static_cast<int64_t>(std::clamp(work / kLeastTaskWork, 1.0, most));
+}
+
+GemmBlock block_size(const Gemm& product, int64_t tasks, const GemmKernels& kernels) {
+  const int64_t panels = ceil_div(product.columns, kernels.panel_width);
+  int64_t across = std::min(tasks, panels);
+  int64_t down = ceil_div(product.rows, kMostBlockRows);
+  const bool reuses_right = product.rows > kernels.tile_rows || product.packed == nullptr;
+  if (reuses_right) {
+    const int64_t depth = std::min(product.depth, kMostBlockDepth);
+    const int64_t fitting = ceil_div(panels, kRightBlockElements / (depth * kernels.panel_width));
+    across = std::max(fitting, std::min(ceil_div(tasks, down), panels));
+  }
+  down = std::max(down, ceil_div(tasks, across));
+  return {.rows = part_size(product.rows, down, kernels.tile_rows),
+          .columns = part_size(product.columns, across, kernels.panel_width)};
+}
+
+// With so few rows or columns, laying out the right operand would cost more than the product.
+bool suits_dots(const Gemm& product, const GemmKernels& kernels) {
+  return product.packed == nullptr && product.right.row_stride == 1 &&
+         product.depth >= kernels.lanes && std::min(product.rows, product.columns) <= 3;
+}
+
+void multiply_in_blocks(const Gemm& product, const Threads& threads) {
+  const GemmKernels& kernels = active<GemmKernels>();
+  const auto multiply = suits_dots(product, kernels) ? kernels.multiply_by_dots : kernels.multiply;
+  const int64_t tasks = wanted_tasks(product, threads);
+  if (tasks == 1 && product.rows <= kernels.tile_rows && product.packed != nullptr) {
+    multiply(product, {.rows = product.rows, .columns = product.columns});
+    return;
+  }
+  const GemmBlock size = block_size(product, tasks, kernels);
+  const int64_t across = ceil_div(product.columns, size.columns);
+  const int64_t down = ceil_div(product.rows, size.rows);
+  (tasks == 1 ? Threads() : threads).for_each(across * down, [&](int64_t task) {
+    const int64_t row = task / across * size.rows;
+    const int64_t column = task % across * size.columns;
+    multiply(product, {row, column, std::min(size.rows, product.rows - row),
+                       std::min(size.columns, product.columns - column)});
+  });
+}
+
+void multiply_with_left_copied(Gemm product, const Threads& threads) {
+  const Scratch copy(byte_size(DType::kFloat32, checked_multiply(product.rows, product.depth)));
+  const Matrix left = product.left;
+  const int64_t grain = round_up(ceil_div(kRightBlockElements, product.depth), 16);
+  threads.for_ranges(product.rows, grain, [&](int64_t begin, int64_t end) {
+    active<MatrixCopyKernels>().copy({.rows = end - begin,
+                                      .columns = product.depth,
+                                      .source = left.at(begin, 0),
+                                      .row_stride = left.row_stride,
+                                      .column_stride = left.column_stride,
+                                      .target = copy.as<float>() + begin * product.depth,
+                                      .target_stride = product.depth});
+  });
+  product.left = {copy.as<float>(), product.depth};
+  multiply_in_blocks(product, threads);
+}
+
+}  // namespace
+
+void gemm(const Gemm& product, const Threads& threads) {
+  if (product.rows == 0 || product.columns == 0) return;
+  if (product.depth == 0) {
+    active<GemmKernels>().multiply_nothing(product);
+  } else if (product.left.column_stride != 1 && product.depth > 1) {
+    multiply_with_left_copied(product, threads);
+  } else {
+    multiply_in_blocks(product, threads);
+  }
+}
+
+}  // namespace azl::kernels

@@ -1,0 +1,54 @@
+// The single-threaded pieces of a matrix product, for each instruction set. Others use gemm.h.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/gemm.h"
+
+namespace azl::kernels {
+
+// A block of the right operand is at most this deep, so that two fit in any second-level cache.
+constexpr int64_t kMostBlockDepth = 512;
+
+// Part of a result.
+struct GemmBlock {
+  int64_t row = 0;
+  int64_t column = 0;
+  int64_t rows = 0;
+  int64_t columns = 0;
+};
+
+struct GemmKernels {
+  int lanes;
+  int tile_rows;
+  int panel_width;
+
+  // The left operand's rows are contiguous, the depth is not 0, and the block begins on a panel.
+  void (*multiply)(const Gemm& product, const GemmBlock& block);
+
+  // Each result as one dot product, for operands that are both contiguous along the depth.
+  void (*multiply_by_dots)(const Gemm& product, const GemmBlock& block);
+
+  // The epilogue of sums that are all zero.
+  void (*multiply_nothing)(const Gemm& product);
+};
+
+// target[row * target_stride + column] = source[row * row_stride + column * column_stride], for
+// elements of two or four bytes. The source need not be aligned.
+struct MatrixCopy {
+  int64_t element_size = sizeof(float);
+  int64_t rows = 0;
+  int64_t columns = 0;
+  const void* source = nullptr;
+  int64_t row_stride = 0;
+  int64_t column_stride = 1;
+  void* target = nullptr;
+  int64_t target_stride = 0;
+};
+
+struct MatrixCopyKernels {
+  void (*copy)(const MatrixCopy& copy);
+};
+
+}  // namespace azl::kernels

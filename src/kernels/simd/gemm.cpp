@@ -1,0 +1,336 @@
+// One block of a matrix product.
+//
+// The block is computed in passes over slices of the depth. A pass's part of the right operand
+// stays in the second-level cache while strips of six rows of the left go by, each staying in the
+// first level as it crosses the panels. Under that arithmetic the strips fetch, a share each, the
+// weights of the next pass. Between passes the sums wait in a dense buffer.
+//
+// With one strip nothing is reused, so there is a single pass that streams the weights as they lie.
+#include <algorithm>
+#include <cstring>
+
+#include "base/integers.h"
+#include "base/memory.h"
+#include "kernels/gemm_kernels.h"
+#include "kernels/simd/tile.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace azl::kernels::AZL_TARGET {
+namespace {
+
+// Up to this many rows, the right operand is read as it lies instead of being laid out as floats.
+constexpr int64_t kFewRows = 2 * kTileRows;
+
+// A single row takes this many panels at once, to have enough sums and streams in flight.
+constexpr int kPanelsForOneRow = 8 / kTileVectors;
+
+// How far ahead of its use a streamed weight is fetched.
+constexpr int64_t kStreamAheadBytes = 1024;
+
+// Panels of equal width, from some step of the depth on.
+template <class Weight>
+struct Panels {
+  const Weight* data = nullptr;
+  int64_t step_stride = 0;
+  int64_t panel_stride = 0;
+};
+
+// Either whole panels or the one narrow panel at the edge.
+struct Pass {
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t depth = 0;
+  const float* left = nullptr;
+  int64_t left_stride = 0;
+  const float* earlier_sums = nullptr;
+  int64_t earlier_stride = 0;
+  float* target = nullptr;
+  int64_t target_stride = 0;
+  Epilogue epilogue;
+
+  // The weights to fetch, with strides in bytes. As an integer, since they may lie past the end.
+  uintptr_t next = 0;
+  int64_t next_step_bytes = 0;
+  int64_t next_panel_bytes = 0;
+};
+
+template <int kRows, int kVectors, class Weight>
+HWY_NOINLINE void multiply_strip(const Pass& pass, Panels<Weight> right, int64_t row,
+                                 uintptr_t fetch, int64_t fetch_step) {
+  const float* left[kRows];
+  AZL_UNROLL for (int i = 0; i < kRows; ++i) left[i] = pass.left + (row + i) * pass.left_stride;
+  for (int64_t column = 0; column < pass.columns; column += kPanelWidth) {
+    Tile<kRows, kVectors> tile;
+    if (pass.earlier_sums == nullptr) {
+      tile.clear();
+    } else {
+      tile.load(pass.earlier_sums + row * pass.earlier_stride + column, pass.earlier_stride);
+    }
+    const int64_t panel = column / kPanelWidth;
+    const auto* ahead = reinterpret_cast<const void*>(fetch + panel * pass.next_panel_bytes);
+    tile.multiply_add(left, right.data + panel * right.panel_stride, right.step_stride, pass.depth,
+                      {ahead, fetch_step});
+
+    const Epilogue epilogue = pass.epilogue.at(row, column);
+    float* target = pass.target + row * pass.target_stride + column;
+    const int64_t columns = std::min<int64_t>(pass.columns, kPanelWidth);
+    if constexpr (kRows == kTileRows && std::is_same_v<Weight, float>) {
+      tile.finish(epilogue, target, pass.target_stride, columns);
+    } else {
+      tile.finish_through_memory(epilogue, target, pass.target_stride, columns);
+    }
+  }
+}
+
+// Only floats come in narrow panels.
+template <class Weight>
+void run_pass(const Pass& pass, Panels<Weight> right) {
+  const int64_t fetch_step =
+      std::min<int64_t>(ceil_div(pass.next_step_bytes, ceil_div(pass.rows, kTileRows)), kCacheLine);
+  uintptr_t fetch = pass.next;
+  for (int64_t row = 0; row < pass.rows; row += kTileRows, fetch += fetch_step * pass.depth) {
+    with_count<kTileRows>(pass.rows - row, [&](auto rows) HWY_ATTR {
+      if constexpr (std::is_same_v<Weight, float>) {
+        with_count<kTileVectors>(ceil_div(pass.columns, kLanes), [&](auto vectors) HWY_ATTR {
+          multiply_strip<rows(), vectors()>(pass, right, row, fetch, fetch_step);
+        });
+      } else {
+        multiply_strip<rows(), kTileVectors>(pass, right, row, fetch, fetch_step);
+      }
+    });
+  }
+}
+
+// One row by kPanelsForOneRow whole panels, over the whole depth.
+template <class Weight>
+HWY_NOINLINE void multiply_row(const Gemm& product, int64_t row, int64_t column,
+                               Panels<Weight> right) {
+  const float* const left[] = {product.left.at(row, 0)};
+  Tile<1, kTileVectors> tiles[kPanelsForOneRow];
+  AZL_UNROLL for (int i = 0; i < kPanelsForOneRow; ++i) tiles[i].clear();
+  for (int64_t k = 0; k < product.depth; ++k) {
+    AZL_UNROLL for (int i = 0; i < kPanelsForOneRow; ++i) {
+      const Weight* weights = right.data + i * right.panel_stride + k * right.step_stride;
+#ifdef STREAM
+      AZL_UNROLL for (int b = 0; b < kPanelWidth * sizeof(Weight); b += 64) __builtin_prefetch((const char*)weights + STREAM + b, 0, HINT);
+#endif
+      tiles[i].step(left, k, weights);
+    }
+  }
+  HWY_ALIGN float sums[kPanelsForOneRow * kPanelWidth];
+  AZL_UNROLL for (int i = 0; i < kPanelsForOneRow; ++i) tiles[i].store(sums + i * kPanelWidth, 0);
+  float* target = product.result + row * product.result_stride + column;
+  finish_block(product.epilogue.at(row, column), sums, 0, target, 0, 1,
+               kPanelsForOneRow * kPanelWidth);
+}
+
+// The pass that would do the block's whole depth.
+Pass whole_pass(const Gemm& product, const GemmBlock& block) {
+  return {.rows = block.rows,
+          .columns = block.columns,
+          .depth = product.depth,
+          .left = product.left.at(block.row, 0),
+          .left_stride = product.left.row_stride,
+          .target = product.result + block.row * product.result_stride + block.column,
+          .target_stride = product.result_stride,
+          .epilogue = product.epilogue.at(block.row, block.column)};
+}
+
+// Calls `run(pass, first_step)` for each slice of the depth.
+template <class Run>
+HWY_INLINE void for_each_pass(const Gemm& product, const GemmBlock& block, const Run& run) {
+  const Pass whole = whole_pass(product, block);
+  if (whole.depth <= kMostBlockDepth) return run(whole, 0);
+  const int64_t slice = round_up(ceil_div(whole.depth, ceil_div(whole.depth, kMostBlockDepth)), 16);
+  const int64_t width = round_up(block.columns, kLanes);
+  const Scratch sums(block.rows * width * sizeof(float));
+  for (int64_t first = 0; first < whole.depth; first += slice) {
+    Pass pass = whole;
+    pass.depth = std::min(slice, whole.depth - first);
+    pass.left += first;
+    pass.earlier_sums = first == 0 ? nullptr : sums.as<float>();
+    pass.earlier_stride = width;
+    if (first + slice < whole.depth) {
+      pass.columns = width;
+      pass.target = sums.as<float>();
+      pass.target_stride = width;
+      pass.epilogue = {};
+    }
+    run(pass, first);
+  }
+}
+
+int64_t panel_width_of(int64_t columns) {
+  return std::min<int64_t>(round_up(columns, kLanes), kPanelWidth);
+}
+
+// Runs the pass on a copy of the right operand as floats. `lay_out(panel, target)` makes one panel.
+template <class LayOut>
+HWY_INLINE void run_on_copy(const Pass& pass, const LayOut& lay_out) {
+  const int64_t width = panel_width_of(pass.columns);
+  const int64_t panels = ceil_div(pass.columns, width);
+  const Scratch copy(panels * width * pass.depth * sizeof(float));
+  for (int64_t panel = 0; panel < panels; ++panel) {
+    lay_out(panel, copy.as<float>() + panel * width * pass.depth);
+  }
+  run_pass(pass, Panels<float>{copy.as<float>(), width, width * pass.depth});
+}
+
+template <class Weight>
+void run_packed_pass(const Pass& pass, Panels<Weight> right) {
+  if (std::is_same_v<Weight, float> || (pass.rows <= kFewRows && right.step_stride == kPanelWidth)) {
+    return run_pass(pass, right);
+  }
+  run_on_copy(pass, [&](int64_t panel, float* target) HWY_ATTR {
+    const Weight* source = right.data + panel * right.panel_stride;
+    const int64_t count = pass.depth * right.step_stride;
+    for (int64_t i = 0; i < count; i += kLanes) store(load_weights(source + i), target + i);
+  });
+}
+
+template <class Weight>
+void multiply_packed(const Gemm& product, GemmBlock block) {
+  const int64_t width = panel_width_of(block.columns);
+  const auto* all = static_cast<const Weight*>(product.packed->data());
+  Panels<Weight> right{all + block.column * product.depth, width, width * product.depth};
+
+  constexpr int64_t kRowWidth = kPanelsForOneRow * kPanelWidth;
+  while (block.rows == 1 && block.columns >= kRowWidth) {
+    multiply_row(product, block.row, block.column, right);
+    right.data += kRowWidth * product.depth;
+    block.column += kRowWidth;
+    block.columns -= kRowWidth;
+  }
+  if (block.columns == 0) return;
+
+  const auto run = [&](Pass pass, int64_t first, const Weight* next) HWY_ATTR {
+    pass.next = reinterpret_cast<uintptr_t>(next);
+    pass.next_step_bytes = width * sizeof(Weight);
+    pass.next_panel_bytes = right.panel_stride * sizeof(Weight);
+    run_packed_pass(pass, Panels<Weight>{right.data + first * width, width, right.panel_stride});
+  };
+  if (block.rows <= kTileRows) {
+    Pass pass = whole_pass(product, block);
+    pass.next = reinterpret_cast<uintptr_t>(right.data) + kStreamAheadBytes;
+    pass.next_step_bytes = width * sizeof(Weight);
+    pass.next_panel_bytes = right.panel_stride * sizeof(Weight);
+    return run_packed_pass(pass, right);
+  }
+  const Weight* next_block = right.data + ceil_div(block.columns, width) * right.panel_stride;
+  for_each_pass(product, block, [&](const Pass& pass, int64_t first) HWY_ATTR {
+    const int64_t end = first + pass.depth;
+    run(pass, first, end < product.depth ? right.data + end * width : next_block);
+  });
+}
+
+void multiply_unpacked(const Gemm& product, const GemmBlock& block) {
+  const Matrix& right = product.right;
+  const int64_t width = panel_width_of(block.columns);
+  const bool readable = right.column_stride == 1 && block.columns % kLanes == 0;
+  const bool in_place = readable && (block.rows <= kFewRows || right.row_stride <= kPanelWidth);
+  for_each_pass(product, block, [&](Pass pass, int64_t first) HWY_ATTR {
+    const float* corner = right.at(first, block.column);
+    pass.next = reinterpret_cast<uintptr_t>(pass.left);  // Nothing to fetch.
+    if (in_place) return run_pass(pass, Panels<float>{corner, right.row_stride, kPanelWidth});
+    run_on_copy(pass, [&](int64_t panel, float* target) HWY_ATTR {
+      if (block.columns < width) std::memset(target, 0, pass.depth * width * sizeof(float));
+      table_for<MatrixCopyKernels, kIsa>().copy(
+          {sizeof(float), pass.depth, std::min(block.columns, width),
+           corner + panel * width * right.column_stride, right.row_stride, right.column_stride,
+           target, width});
+    });
+  });
+}
+
+void multiply_equal_panels(const Gemm& product, const GemmBlock& block) {
+  if (product.packed == nullptr) return multiply_unpacked(product, block);
+  switch (product.packed->dtype()) {
+    case DType::kFloat16:
+      return multiply_packed<Float16>(product, block);
+    case DType::kBfloat16:
+      return multiply_packed<Bfloat16>(product, block);
+    default:
+      return multiply_packed<float>(product, block);
+  }
+}
+
+void multiply(const Gemm& product, const GemmBlock& block) {
+  const int64_t edge = block.columns % kPanelWidth;
+  const int64_t whole = block.columns - edge;
+  if (whole > 0) multiply_equal_panels(product, {block.row, block.column, block.rows, whole});
+  if (edge > 0) multiply_equal_panels(product, {block.row, block.column + whole, block.rows, edge});
+}
+
+// sums[i * sums_stride] = dot(one, many + i * stride) for each i below kCount.
+template <int kCount>
+HWY_INLINE void dots(const float* one, const float* many, int64_t stride, int64_t depth,
+                     float* sums, int64_t sums_stride) {
+  Floats partial[kCount];
+  AZL_UNROLL for (int i = 0; i < kCount; ++i) partial[i] = splat(0);
+  int64_t k = 0;
+  for (; k + kLanes <= depth; k += kLanes) {
+    const Floats x = load(one + k);
+    AZL_UNROLL for (int i = 0; i < kCount; ++i) {
+      partial[i] = hn::MulAdd(x, load(many + i * stride + k), partial[i]);
+    }
+  }
+  if (k < depth) {
+    const Floats x = load_partial(one + k, depth - k);
+    AZL_UNROLL for (int i = 0; i < kCount; ++i) {
+      partial[i] = hn::MulAdd(x, load_partial(many + i * stride + k, depth - k), partial[i]);
+    }
+  }
+  AZL_UNROLL for (int i = 0; i < kCount; ++i) sums[i * sums_stride] = sum_of_lanes(partial[i]);
+}
+
+// The lines of one operand, and how far apart their results are.
+struct Lines {
+  const float* data;
+  int64_t stride;
+  int64_t count;
+  int64_t sums_stride;
+};
+
+void multiply_by_dots(const Gemm& product, const GemmBlock& block) {
+  constexpr int kAtOnce = 4;
+  Lines few{product.left.at(block.row, 0), product.left.row_stride, block.rows, block.columns};
+  Lines many{product.right.at(0, block.column), product.right.column_stride, block.columns, 1};
+  if (few.count > many.count) std::swap(few, many);
+
+  const Scratch buffer(block.rows * block.columns * sizeof(float));
+  for (int64_t i = 0; i < many.count;) {
+    const bool is_group = i + kAtOnce <= many.count;
+    for (int64_t j = 0; j < few.count; ++j) {
+      float* sums = buffer.as<float>() + i * many.sums_stride + j * few.sums_stride;
+      const float* one = few.data + j * few.stride;
+      const float* lines = many.data + i * many.stride;
+      if (is_group) {
+        dots<kAtOnce>(one, lines, many.stride, product.depth, sums, many.sums_stride);
+      } else {
+        dots<1>(one, lines, many.stride, product.depth, sums, many.sums_stride);
+      }
+    }
+    i += is_group ? kAtOnce : 1;
+  }
+  const Pass whole = whole_pass(product, block);
+  finish_block(whole.epilogue, buffer.as<float>(), block.columns, whole.target, whole.target_stride,
+               block.rows, block.columns);
+}
+
+void multiply_nothing(const Gemm& product) {
+  const Scratch zeros(product.columns * sizeof(float));
+  std::memset(zeros.as<float>(), 0, product.columns * sizeof(float));
+  finish_block(product.epilogue, zeros.as<float>(), 0, product.result, product.result_stride,
+               product.rows, product.columns);
+}
+
+}  // namespace
+}  // namespace azl::kernels::AZL_TARGET
+HWY_AFTER_NAMESPACE();
+
+AZL_EXPORT_KERNELS(GemmKernels, {.lanes = kLanes,
+                                 .tile_rows = kTileRows,
+                                 .panel_width = kPanelWidth,
+                                 .multiply = multiply,
+                                 .multiply_by_dots = multiply_by_dots,
+                                 .multiply_nothing = multiply_nothing})

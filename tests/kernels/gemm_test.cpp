@@ -1,0 +1,181 @@
+#include "kernels/gemm.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <random>
+#include <vector>
+
+#include "tensor/convert.h"
+
+namespace azl::kernels {
+namespace {
+
+struct Sizes {
+  int64_t rows;
+  int64_t depth;
+  int64_t columns;
+};
+
+// Every tile height and width, several passes and blocks, one row, and few columns.
+constexpr Sizes kSizes[] = {{1, 1, 1},     {1, 32, 64},  {1, 700, 333}, {2, 17, 16},  {3, 40, 130},
+                            {4, 9, 33},    {5, 600, 48}, {6, 3, 7},     {7, 1100, 65}, {12, 64, 128},
+                            {13, 513, 63}, {50, 70, 1},  {41, 35, 3},   {300, 20, 600}, {9, 0, 21}};
+
+std::vector<float> random_values(int64_t count, unsigned seed) {
+  std::mt19937 engine(seed);
+  std::uniform_real_distribution<float> uniform(-1, 1);
+  std::vector<float> values(count);
+  for (float& value : values) value = uniform(engine);
+  return values;
+}
+
+double activated(double x, const Activation& activation) {
+  switch (activation.kind) {
+    case Activation::Kind::kClamp:
+      return std::clamp<double>(x, activation.alpha, activation.beta);
+    case Activation::Kind::kHardSwish:
+      return x * std::clamp(activation.alpha * x + activation.beta, 0.0, 1.0);
+    case Activation::Kind::kGelu:
+      return x * (1 + std::erf(x / std::sqrt(2.0))) / 2;
+    default:
+      return x;
+  }
+}
+
+double expected(const Gemm& product, int64_t row, int64_t column) {
+  double sum = 0;
+  for (int64_t k = 0; k < product.depth; ++k) {
+    sum += double{*product.left.at(row, k)} * *product.right.at(k, column);
+  }
+  const Epilogue epilogue = product.epilogue.at(row, column);
+  if (epilogue.bias != nullptr) sum += *epilogue.bias;
+  if (epilogue.residual != nullptr) sum += *epilogue.residual;
+  sum = activated(sum, epilogue.activation);
+  return epilogue.scale == nullptr ? sum : sum * *epilogue.scale + *epilogue.shift;
+}
+
+// Row-major operands, and results with a gap after each row that must stay as it is.
+struct Problem {
+  static constexpr float kGap = 1234;
+
+  std::vector<float> left;
+  std::vector<float> right;
+  Gemm product;
+
+  explicit Problem(Sizes sizes)
+      : left(random_values(sizes.rows * sizes.depth, 1)),
+        right(random_values(sizes.depth * sizes.columns, 2)),
+        product{.rows = sizes.rows,
+                .columns = sizes.columns,
+                .depth = sizes.depth,
+                .left = {left.data(), sizes.depth},
+                .right = {right.data(), sizes.columns},
+                .result_stride = sizes.columns + 1} {}
+
+  std::vector<float> run(int threads) {
+    std::vector<float> result(product.rows * product.result_stride, kGap);
+    product.result = result.data();
+    gemm(product, Threads(threads));
+    return result;
+  }
+
+  void check() {
+    SCOPED_TRACE(formatted("{} x {} x {}", product.rows, product.depth, product.columns));
+    const std::vector<float> result = run(1);
+    for (int64_t i = 0; i < std::ssize(result); ++i) {
+      const int64_t column = i % product.result_stride;
+      const bool is_gap = column == product.columns;
+      const double wanted = is_gap ? kGap : expected(product, i / product.result_stride, column);
+      ASSERT_NEAR(result[i], wanted, 1e-6 + 2e-7 * product.depth) << "at " << i;
+    }
+    EXPECT_TRUE(result == run(3));
+  }
+};
+
+TEST(Gemm, TakesEveryLayoutOfOperands) {
+  for (const Sizes sizes : kSizes) {
+    Problem problem(sizes);
+    for (const Matrix left : {problem.product.left, Matrix{problem.left.data(), 1, sizes.rows}}) {
+      const float* data = problem.right.data();
+      for (const Matrix right : {Matrix{data, sizes.columns}, Matrix{data, 1, sizes.depth},
+                                 Matrix{data, sizes.columns, 0}}) {
+        problem.product.left = left;
+        problem.product.right = right;
+        problem.check();
+      }
+    }
+  }
+}
+
+TEST(Gemm, PacksMisalignedWeightsOfEachType) {
+  for (const DType dtype : {DType::kFloat32, DType::kFloat16, DType::kBfloat16}) {
+    for (const Sizes sizes : kSizes) {
+      for (const bool transposed : {false, true}) {
+        Problem problem(sizes);
+        const Ints dims =
+            transposed ? Ints{sizes.columns, sizes.depth} : Ints{sizes.depth, sizes.columns};
+        const int64_t count = sizes.depth * sizes.columns;
+        std::vector<std::byte> bytes(1 + byte_size(dtype, count));
+        convert(DType::kFloat32, problem.right.data(), dtype, bytes.data() + 1, count);
+        convert(dtype, bytes.data() + 1, DType::kFloat32, problem.right.data(), count);
+        const Tensor source(dtype, dims, bytes.data() + 1, nullptr);
+        const PackedMatrix packed(source, transposed, Threads(2));
+        if (transposed) problem.product.right = {problem.right.data(), 1, sizes.depth};
+        problem.product.packed = &packed;
+        problem.check();
+      }
+    }
+  }
+}
+
+TEST(Gemm, PacksSeveralSourcesSideBySide) {
+  Problem problem({8, 19, 150});
+  problem.product.right = {problem.right.data(), 1, 19};
+  PackedMatrix packed(DType::kFloat32, 19, 150);
+  for (const auto& [first, count] : {std::pair{0, 5}, {5, 100}, {105, 45}}) {
+    const Tensor part(DType::kFloat32, {count, 19}, &problem.right[first * 19], nullptr);
+    packed.fill(first, part, true, Threads());
+  }
+  problem.product.packed = &packed;
+  problem.check();
+}
+
+TEST(Gemm, AppliesTheEpilogue) {
+  using enum Activation::Kind;
+  for (const Activation activation :
+       {Activation{}, {kClamp, 0, 2}, {kHardSwish, 1.0F / 6, 0.5F}, {kGelu}}) {
+    for (const Sizes sizes : kSizes) {
+      Problem problem(sizes);
+      const std::vector<float> terms = random_values(3 * sizes.columns, 3);
+      const std::vector<float> residual = random_values(sizes.rows * sizes.columns, 4);
+      problem.product.epilogue = {terms.data(), residual.data(),       sizes.columns,
+                                  activation,   &terms[sizes.columns], &terms[2 * sizes.columns]};
+      problem.check();
+    }
+  }
+}
+
+TEST(Gemm, AccumulatesInPlace) {
+  Problem problem({20, 1200, 70});
+  std::vector<float> sums = random_values(20 * 71, 5);
+  problem.product.epilogue = {.residual = sums.data(), .residual_row_stride = 71};
+  const std::vector<float> apart = problem.run(1);
+  problem.product.result = sums.data();
+  gemm(problem.product);
+  for (int i = 0; i < 20 * 71; ++i) ASSERT_TRUE(i % 71 == 70 || sums[i] == apart[i]) << "at " << i;
+}
+
+TEST(Gemm, KeepsNanInItsOwnRow) {
+  Problem problem({13, 10, 70});
+  problem.left[10] = std::numeric_limits<float>::quiet_NaN();
+  problem.product.epilogue.activation = {Activation::Kind::kClamp, 0, 6};
+  const std::vector<float> result = problem.run(1);
+  for (int i = 0; i < 13 * 71; ++i) ASSERT_EQ(std::isnan(result[i]), i >= 71 && i < 141) << i;
+}
+
+}  // namespace
+}  // namespace azl::kernels

@@ -2,11 +2,14 @@
 // threads.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <string>
 
 #include "base/threads.h"
 #include "kernels/epilogue.h"
 #include "tensor/tensor.h"
+#include "tensor/view.h"
 
 namespace azl::kernels {
 
@@ -29,25 +32,34 @@ class PackedMatrix {
  public:
   static bool can_hold(DType dtype);
 
+  // The number of elements in the panels.
+  static int64_t size(int64_t depth, int64_t columns);
+
+  // Names the layout, which depends on the instruction set.
+  static std::string format();
+
   PackedMatrix() = default;
 
-  // Every column must be filled before use.
+  // Panels that begin at element `offset` of a flat tensor, and are filled or yet to be.
+  PackedMatrix(Tensor panels, int64_t depth, int64_t columns, int64_t offset = 0);
+
+  // New panels, of which every column must be filled before use.
   PackedMatrix(DType dtype, int64_t depth, int64_t columns);
 
-  // Holds all of `source`, as `fill` reads it.
-  PackedMatrix(const Tensor& source, bool transposed, const Threads& threads);
-
-  // Fills the columns from `first_column` on with `source`, which is depth by n or, if
-  // `transposed`, n by depth. It need not be aligned. Its pages are released as they are read.
-  void fill(int64_t first_column, const Tensor& source, bool transposed, const Threads& threads);
+  // Fills the columns from `first_column` on with `source`, which is depth by any number, has any
+  // strides, and need not be aligned. Its pages in `storage`, if given, are released as it is read.
+  void fill(int64_t first_column, const TensorView& source, const Storage* storage,
+            const Threads& threads);
 
   DType dtype() const { return panels_.dtype(); }
-  int64_t depth() const { return depth_; }
-  int64_t columns() const { return columns_; }
-  const void* data() const { return panels_.data(); }
+  const Tensor& panels() const { return panels_; }
+  const void* data() const { return data_; }
 
  private:
+  void clear_padding();
+
   Tensor panels_;
+  std::byte* data_ = nullptr;
   int64_t depth_ = 0;
   int64_t columns_ = 0;
 };

@@ -69,51 +69,65 @@ bool PackedMatrix::can_hold(DType dtype) {
   return dtype == DType::kFloat32 || dtype == DType::kFloat16 || dtype == DType::kBfloat16;
 }
 
+int64_t PackedMatrix::size(int64_t depth, int64_t columns) {
+  return checked_multiply(depth, padded_columns(columns));
+}
+
+std::string PackedMatrix::format() {
+  return formatted("{} panels", to_string(active_isa()));
+}
+
+PackedMatrix::PackedMatrix(Tensor panels, int64_t depth, int64_t columns, int64_t offset)
+    : panels_(std::move(panels)), depth_(depth), columns_(columns) {
+  AZL_ASSERT(can_hold(dtype()) && offset + size(depth, columns) <= panels_.count());
+  data_ = static_cast<std::byte*>(panels_.data()) + byte_size(dtype(), offset);
+}
+
 PackedMatrix::PackedMatrix(DType dtype, int64_t depth, int64_t columns)
-    : panels_(dtype, {checked_multiply(depth, padded_columns(columns))}),
-      depth_(depth),
-      columns_(columns) {
-  AZL_ASSERT(can_hold(dtype));
-  const int64_t padded = padded_columns(columns);
-  if (padded == columns || depth == 0) return;
-  const int64_t last_panel = columns - columns % active<GemmKernels>().panel_width;
-  std::memset(static_cast<std::byte*>(panels_.data()) + byte_size(dtype, last_panel * depth), 0,
-              byte_size(dtype, (padded - last_panel) * depth));
+    : PackedMatrix(Tensor(dtype, {size(depth, columns)}), depth, columns) {}
+
+void PackedMatrix::clear_padding() {
+  const int64_t padding = padded_columns(columns_) - columns_;
+  if (padding == 0) return;
+  const int64_t used = columns_ % active<GemmKernels>().panel_width;
+  const int64_t element_size = byte_size(dtype());
+  std::byte* last_panel = data_ + (columns_ - used) * depth_ * element_size;
+  for (int64_t k = 0; k < depth_; ++k) {
+    std::memset(last_panel + (k * (used + padding) + used) * element_size, 0,
+                padding * element_size);
+  }
 }
 
-PackedMatrix::PackedMatrix(const Tensor& source, bool transposed, const Threads& threads)
-    : PackedMatrix(source.dtype(), source.dims().at(transposed ? 1 : 0),
-                   source.dims().at(transposed ? 0 : 1)) {
-  fill(0, source, transposed, threads);
-}
-
-void PackedMatrix::fill(int64_t first_column, const Tensor& source, bool transposed,
+void PackedMatrix::fill(int64_t first_column, const TensorView& source, const Storage* storage,
                         const Threads& threads) {
-  AZL_ASSERT(source.dtype() == dtype() && source.rank() == 2);
-  const int64_t lines = source.dims()[0];
-  const int64_t line_size = source.dims()[1];
-  const int64_t columns = transposed ? lines : line_size;
-  AZL_ASSERT((transposed ? line_size : lines) == depth_ && first_column + columns <= columns_);
-  if (source.count() == 0) return;
+  AZL_ASSERT(source.dtype == dtype() && source.rank() == 2 && source.dim(0) == depth_);
+  const int64_t columns = source.dim(1);
+  AZL_ASSERT(first_column + columns <= columns_);
+  if (depth_ == 0 || columns == 0) return;
+  if (first_column + columns == columns_) clear_padding();
 
-  const Packing packing{.source = static_cast<const std::byte*>(source.data()),
-                        .row_stride = transposed ? 1 : line_size,
-                        .column_stride = transposed ? line_size : 1,
+  const Packing packing{.source = source.as<const std::byte>(),
+                        .row_stride = source.stride(0),
+                        .column_stride = source.stride(1),
                         .element_size = byte_size(dtype()),
-                        .panels = static_cast<std::byte*>(panels_.data()),
+                        .panels = data_,
                         .depth = depth_,
                         .total_columns = padded_columns(columns_),
                         .first_column = first_column};
-  const int64_t line_bytes = byte_size(dtype(), line_size);
-  const int64_t chunk_lines = round_up(ceil_div(kChunkBytes, line_bytes), kTaskDepth);
+  const int outer = source.stride(1) == 1 ? 0 : 1;
+  const int64_t lines = source.dim(outer);
+  const int64_t line_size = source.dim(1 - outer);
+  const bool is_contiguous = source.stride(1 - outer) == 1 && source.stride(outer) >= line_size;
+  const int64_t chunk_lines =
+      round_up(ceil_div(kChunkBytes, byte_size(dtype(), line_size)), kTaskDepth);
   for (int64_t line = 0; line < lines; line += chunk_lines) {
     const int64_t count = std::min(chunk_lines, lines - line);
     packing.copy_in_parallel(
-        transposed ? GemmBlock{0, line, depth_, count} : GemmBlock{line, 0, count, columns},
+        outer == 0 ? GemmBlock{line, 0, count, columns} : GemmBlock{0, line, depth_, count},
         threads);
-    if (source.storage()) {
-      source.storage()->release_pages(packing.source + line * line_bytes, count * line_bytes);
-    }
+    if (storage == nullptr || !is_contiguous) continue;
+    storage->release_pages(packing.source + byte_size(dtype(), line * source.stride(outer)),
+                           byte_size(dtype(), (count - 1) * source.stride(outer) + line_size));
   }
 }
 

@@ -21,9 +21,10 @@ struct Sizes {
 };
 
 // Every tile height and width, several passes and blocks, one row, and few columns.
-constexpr Sizes kSizes[] = {{1, 1, 1},     {1, 32, 64},  {1, 700, 333}, {2, 17, 16},  {3, 40, 130},
-                            {4, 9, 33},    {5, 600, 48}, {6, 3, 7},     {7, 1100, 65}, {12, 64, 128},
-                            {13, 513, 63}, {50, 70, 1},  {41, 35, 3},   {300, 20, 600}, {9, 0, 21}};
+constexpr Sizes kSizes[] = {{1, 1, 1},     {1, 32, 64},    {1, 700, 333}, {2, 17, 16},
+                            {3, 40, 130},  {4, 9, 33},     {5, 600, 48},  {6, 3, 7},
+                            {7, 1100, 65}, {12, 64, 128},  {13, 513, 63}, {50, 70, 1},
+                            {41, 35, 3},   {300, 20, 600}, {9, 0, 21}};
 
 std::vector<float> random_values(int64_t count, unsigned seed) {
   std::mt19937 engine(seed);
@@ -116,15 +117,15 @@ TEST(Gemm, PacksMisalignedWeightsOfEachType) {
     for (const Sizes sizes : kSizes) {
       for (const bool transposed : {false, true}) {
         Problem problem(sizes);
-        const Ints dims =
-            transposed ? Ints{sizes.columns, sizes.depth} : Ints{sizes.depth, sizes.columns};
+        const Ints dims = {sizes.depth, sizes.columns};
+        const Ints strides = transposed ? Ints{1, sizes.depth} : Ints{sizes.columns, 1};
         const int64_t count = sizes.depth * sizes.columns;
         std::vector<std::byte> bytes(1 + byte_size(dtype, count));
         convert(DType::kFloat32, problem.right.data(), dtype, bytes.data() + 1, count);
         convert(dtype, bytes.data() + 1, DType::kFloat32, problem.right.data(), count);
-        const Tensor source(dtype, dims, bytes.data() + 1, nullptr);
-        const PackedMatrix packed(source, transposed, Threads(2));
-        if (transposed) problem.product.right = {problem.right.data(), 1, sizes.depth};
+        PackedMatrix packed(dtype, sizes.depth, sizes.columns);
+        packed.fill(0, {bytes.data() + 1, dtype, count, dims, strides}, nullptr, Threads(2));
+        problem.product.right = {problem.right.data(), strides[0], strides[1]};
         problem.product.packed = &packed;
         problem.check();
       }
@@ -137,8 +138,11 @@ TEST(Gemm, PacksSeveralSourcesSideBySide) {
   problem.product.right = {problem.right.data(), 1, 19};
   PackedMatrix packed(DType::kFloat32, 19, 150);
   for (const auto& [first, count] : {std::pair{0, 5}, {5, 100}, {105, 45}}) {
-    const Tensor part(DType::kFloat32, {count, 19}, &problem.right[first * 19], nullptr);
-    packed.fill(first, part, true, Threads());
+    const Ints dims = {19, count};
+    const Ints strides = {1, 19};
+    const TensorView part{&problem.right[first * 19], DType::kFloat32, product(dims), dims,
+                          strides};
+    packed.fill(first, part, nullptr, Threads());
   }
   problem.product.packed = &packed;
   problem.check();

@@ -111,9 +111,10 @@ HWY_NOINLINE void multiply_row(const Gemm& product, int64_t row, int64_t column,
   for (int64_t k = 0; k < product.depth; ++k) {
     AZL_UNROLL for (int i = 0; i < kPanelsForOneRow; ++i) {
       const Weight* weights = right.data + i * right.panel_stride + k * right.step_stride;
-#ifdef STREAM
-      AZL_UNROLL for (int b = 0; b < kPanelWidth * sizeof(Weight); b += 64) __builtin_prefetch((const char*)weights + STREAM + b, 0, HINT);
-#endif
+      const uintptr_t ahead = reinterpret_cast<uintptr_t>(weights) + kStreamAheadBytes;
+      AZL_UNROLL for (size_t at = 0; at < kPanelWidth * sizeof(Weight); at += kCacheLine) {
+        __builtin_prefetch(reinterpret_cast<const void*>(ahead + at), 0, 2);
+      }
       tiles[i].step(left, k, weights);
     }
   }
@@ -178,7 +179,8 @@ HWY_INLINE void run_on_copy(const Pass& pass, const LayOut& lay_out) {
 
 template <class Weight>
 void run_packed_pass(const Pass& pass, Panels<Weight> right) {
-  if (std::is_same_v<Weight, float> || (pass.rows <= kFewRows && right.step_stride == kPanelWidth)) {
+  if (std::is_same_v<Weight, float> ||
+      (pass.rows <= kFewRows && right.step_stride == kPanelWidth)) {
     return run_pass(pass, right);
   }
   run_on_copy(pass, [&](int64_t panel, float* target) HWY_ATTR {

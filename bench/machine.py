@@ -40,8 +40,14 @@ def measure(threads: int) -> Machine:
     with tempfile.TemporaryDirectory() as folder:
         probe = Path(folder) / "probe"
         subprocess.run([*compiler, *flags, source, "-o", probe], check=True)
-        flops, bandwidth, cache_bytes = subprocess.check_output([probe, str(threads)]).split()
-    return Machine(_processor(), float(flops), float(bandwidth), int(cache_bytes))
+        flops, bandwidth = subprocess.check_output([probe, str(threads)]).split()
+    return Machine(_processor(), float(flops), float(bandwidth), _cache_bytes())
+
+
+def _cache_bytes() -> int:
+    """The largest cache that one core can use, or 0 where the system does not say."""
+    sizes = Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")
+    return max((int(size.read_text().rstrip("K\n")) * 1024 for size in sizes), default=0)
 
 
 def _processor() -> str:

@@ -1,6 +1,6 @@
 // Measures the two limits that a model can run into: float32 multiply-adds and memory reads.
 //
-// `probe THREADS` prints FLOPs a second, bytes a second and the size of the last-level cache.
+// `probe THREADS` prints FLOPs a second and bytes a second.
 // Build it for the host, with contraction into fused multiply-adds on.
 
 #include <pthread.h>
@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 // As many independent chains as the registers hold, which hides the latency of each step.
 #if defined(__AVX512F__)
@@ -95,14 +94,6 @@ static double best_seconds(void* (*work)(void*), Task* tasks, int threads) {
   return best;
 }
 
-static long last_level_cache_bytes(void) {
-#ifdef _SC_LEVEL3_CACHE_SIZE
-  const long bytes = sysconf(_SC_LEVEL3_CACHE_SIZE);
-  if (bytes > 0) return bytes;
-#endif
-  return 0;
-}
-
 int main(int argc, char** argv) {
   const int threads = argc == 2 ? atoi(argv[1]) : 0;
   require(threads > 0, "usage: probe THREADS");
@@ -117,8 +108,8 @@ int main(int argc, char** argv) {
     tasks[index].count = share;
   }
   const double flops = 2.0 * kLanes * kChains * kSteps * threads;
-  printf("%g %g %ld\n", flops / best_seconds(multiply_add, tasks, threads),
-         kBufferBytes / best_seconds(read_memory, tasks, threads), last_level_cache_bytes());
+  printf("%g %g\n", flops / best_seconds(multiply_add, tasks, threads),
+         kBufferBytes / best_seconds(read_memory, tasks, threads));
   free(tasks);
   free(buffer);
   return EXIT_SUCCESS;

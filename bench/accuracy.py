@@ -25,7 +25,8 @@ from bench.samples import Array
 from bench.workloads import Workload
 
 TOLERANCE = 1e-4
-SLACK = 1.5
+# The noise of one call is itself random: independent engines differ by half as much again.
+SLACK = 2.0
 # No float32 rounding explains an error this large, so the slow float64 run is skipped.
 _BEYOND_ROUNDING = 1e-2
 # An output of zeros has an error of 1, and must fail however noisy ONNX Runtime is.

@@ -5,10 +5,11 @@ import json
 import subprocess
 import sys
 from dataclasses import asdict
-from typing import Any
+from typing import Any, TextIO
 
 from bench import accuracy, cache, cost, machine, options, reference, report, timing
-from bench.engines import SUBJECT, TITLES
+from bench.calls import EngineError
+from bench.engines import BASELINE, SUBJECT, TITLES
 from bench.prepare import prepare
 from bench.results import Results, Row
 from bench.workloads import WORKLOADS, Workload
@@ -45,8 +46,7 @@ def _check(workloads: list[Workload], arguments: argparse.Namespace) -> tuple[bo
     for workload in workloads:
         for engine in arguments.engines or [SUBJECT]:
             verdict = accuracy.check(workload, engine, arguments.threads)
-            print(_verdict_line(workload, engine, verdict), flush=True)
-            checks.append({"workload": workload.name, "engine": engine} | asdict(verdict))
+            checks.append(_record(workload, engine, verdict, sys.stdout))
     return all(check["passed"] for check in checks), {"checks": checks}
 
 
@@ -65,12 +65,16 @@ def _benchmark(
         excluded = {}
         if SUBJECT in engines:
             verdict = accuracy.check(workload, SUBJECT, settings.threads)
-            _log(_verdict_line(workload, SUBJECT, verdict))
-            checks.append({"workload": workload.name, "engine": SUBJECT} | asdict(verdict))
+            checks.append(_record(workload, SUBJECT, verdict, sys.stderr))
             if not verdict.passed:
                 excluded[SUBJECT] = timing.Failure(verdict.detail)
-        if workload.role != "check":
+        if workload.role == "check":
+            continue
+        try:
             rows.append(_time(workload, engines, excluded, settings))
+        except EngineError as error:
+            verdict = accuracy.Verdict(False, f"no input to time: {error}")
+            checks.append(_record(workload, BASELINE, verdict, sys.stderr))
     results = Results(limits, settings, engines, rows)
     if rows:
         print(report.markdown(results))
@@ -100,9 +104,14 @@ def _time(
     )
 
 
-def _verdict_line(workload: Workload, engine: str, verdict: accuracy.Verdict) -> str:
+def _record(
+    workload: Workload, engine: str, verdict: accuracy.Verdict, stream: TextIO
+) -> dict[str, Any]:
+    """Prints a verdict, and returns its JSON form."""
     outcome = "ok" if verdict.passed else "FAIL"
-    return f"{outcome:4} {workload.name:18} {TITLES[engine]:8} {verdict.detail}"
+    line = f"{outcome:4} {workload.name:18} {TITLES[engine]:8} {verdict.detail}"
+    print(line, file=stream, flush=True)
+    return {"workload": workload.name, "engine": engine} | asdict(verdict)
 
 
 def _log(message: str) -> None:

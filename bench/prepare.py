@@ -17,7 +17,9 @@ def prepare(names: Sequence[str]) -> list[str]:
     """Builds those of the named models that are not in the cache, and returns any that failed."""
     if missing := _missing(names):
         command = [str(_export_python()), "-m", "bench.export", *missing]
-        subprocess.run(command, cwd=_PACKAGE.parent, env=_variables(), stdout=sys.stderr)
+        subprocess.run(
+            command, check=False, cwd=_PACKAGE.parent, env=_variables(), stdout=sys.stderr
+        )
     return _missing(names)
 
 

@@ -1,6 +1,8 @@
 """What runs inside an engine's process. `process.EngineProcess` is the other end."""
 
+import ctypes
 import os
+import signal
 import sys
 import time
 from multiprocessing.connection import Connection
@@ -68,6 +70,7 @@ class Worker:
 def serve(connection: Connection) -> None:
     """Answers each request with (succeeded, result or message), until the connection closes."""
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # The report has standard output to itself.
+    _die_with_parent()
     worker = Worker()
     while True:
         try:
@@ -76,5 +79,12 @@ def serve(connection: Connection) -> None:
             return
         try:
             connection.send((True, getattr(worker, method)(*arguments, **keywords)))
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001
             connection.send((False, f"{type(error).__name__}: {error}"))
+
+
+def _die_with_parent() -> None:
+    """A frozen process cannot notice that its connection has closed."""
+    if sys.platform == "linux":
+        set_parent_death_signal = 1
+        ctypes.CDLL(None).prctl(set_parent_death_signal, int(signal.SIGKILL))

@@ -11,7 +11,7 @@ def main() -> int:
     for name in sys.argv[1:]:
         try:
             build(name)
-        except Exception:
+        except Exception:  # noqa: BLE001
             traceback.print_exc()
             status = 1
     return status

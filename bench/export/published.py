@@ -14,7 +14,7 @@ from huggingface_hub import hf_hub_download
 from bench import cache
 from bench.export.tokens import save_tokens
 
-_PHONEMES = "ɐzˈɒlə ɪz ɐ smˈɔːl fˈɜːn ðat flˈəʊts ˌɒn stˈɪl wˈɔːtə."  # noqa: RUF001
+_PHONEMES = "ɐzˈɒlə ɪz ɐ smˈɔːl fˈɜːn ðat flˈəʊts ˌɒn stˈɪl wˈɔːtə."
 
 
 def from_wheel(path: Path, requirement: str, member: str) -> str:

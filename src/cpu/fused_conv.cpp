@@ -1,0 +1,32 @@
+#include "cpu/fused_conv.h"
+
+#include "cpu/epilogue.h"
+#include "kernels/convolution.h"
+
+namespace azl::cpu {
+
+FusedConv FusedConv::of(const Node& node) {
+  if (const Conv* op = node.as<Conv>()) return {op->window, op->groups};
+  if (const ConvTranspose* op = node.as<ConvTranspose>()) return {op->window, op->groups, true};
+  return *node.as<FusedConv>();
+}
+
+Types FusedConv::infer(Graph& graph, ValueSpan inputs) const {
+  if (transposed) return ConvTranspose{window, groups}.infer(graph, inputs);
+  return Conv{window, groups}.infer(graph, inputs);
+}
+
+std::string FusedConv::describe() const {
+  std::string text = Conv{window, groups}.describe();
+  if (transposed) text += " transposed";
+  if (const std::string name = cpu::describe(activation); !name.empty()) text += " " + name;
+  return text;
+}
+
+bool is_fast_convolution(const Node& node) {
+  if (!node.as<Conv>() && !node.as<ConvTranspose>() && !node.as<FusedConv>()) return false;
+  const Value x = node.input(0);
+  return compute_type(x.dtype()) == DType::kFloat32 && x.rank() - 2 <= kernels::kConvAxes;
+}
+
+}  // namespace azl::cpu

@@ -1,0 +1,118 @@
+#include "kernels/convolution.h"
+
+#include <mutex>
+#include <numeric>
+#include <optional>
+
+#include "base/error.h"
+#include "kernels/convolution/direct.h"
+#include "kernels/convolution/first_layer.h"
+#include "kernels/convolution/winograd.h"
+#include "kernels/dispatch.h"
+
+namespace azl::kernels {
+namespace {
+
+WeightView dense_weights(const FilterShape& shape, const float* data) {
+  WeightView view{data, shape.outputs * shape.depth(), shape.depth(), shape.taps(),
+                  Ints(shape.taps())};
+  std::iota(view.tap_offsets.begin(), view.tap_offsets.end(), 0);
+  return view;
+}
+
+void pack_depthwise(const FilterShape& shape, const WeightView& weights, float* target) {
+  for (const int64_t tap : weights.tap_offsets) {
+    for (int64_t channel = 0; channel < shape.groups; ++channel) {
+      *target++ = weights.data[channel * weights.group_stride + tap];
+    }
+  }
+}
+
+// Which size of tile is best depends on the image, so a transformed filter is made on first use.
+class LazyWinogradFilter {
+ public:
+  const WinogradFilter& get(const DirectFilter& direct, int tile, const Threads& threads) {
+    const std::lock_guard lock(making_);
+    if (!filter_) filter_.emplace(direct, tile, threads);
+    return *filter_;
+  }
+
+ private:
+  std::mutex making_;
+  std::optional<WinogradFilter> filter_;
+};
+
+}  // namespace
+
+ImageLayout ImageLayout::dense(int64_t batch, std::array<int64_t, kConvAxes> sizes,
+                               int64_t channels) {
+  ImageLayout layout;
+  int64_t stride = channels;
+  for (int axis = kConvAxes - 1; axis >= 0; --axis) {
+    layout.axes[axis] = {sizes[axis], stride};
+    stride = checked_multiply(stride, sizes[axis]);
+  }
+  layout.batch = {batch, stride};
+  return layout;
+}
+
+struct Convolution::Filters {
+  FilterShape shape;
+  const float* packed;
+  std::optional<DirectFilter> direct;
+  LazyWinogradFilter small_tiles;
+  LazyWinogradFilter large_tiles;
+};
+
+int64_t Convolution::packed_size(const FilterShape& shape) {
+  if (shape.is_depthwise()) return shape.taps() * shape.groups;
+  return DirectFilter(shape, nullptr).packed_size();
+}
+
+void Convolution::pack(const FilterShape& shape, const float* weights, float* packed,
+                       const Threads& threads) {
+  pack(shape, dense_weights(shape, weights), packed, threads);
+}
+
+void Convolution::pack(const FilterShape& shape, const WeightView& weights, float* packed,
+                       const Threads& threads) {
+  if (shape.is_depthwise()) {
+    pack_depthwise(shape, weights, packed);
+  } else {
+    DirectFilter(shape, nullptr).pack(weights, packed, threads);
+  }
+}
+
+Convolution::Convolution(const FilterShape& shape, const float* packed)
+    : filters_(new Filters{shape, packed}) {
+  if (!shape.is_depthwise()) filters_->direct.emplace(shape, packed);
+}
+
+Convolution::Convolution(Convolution&&) noexcept = default;
+Convolution::~Convolution() = default;
+
+const FilterShape& Convolution::shape() const {
+  return filters_->shape;
+}
+
+void Convolution::run(const ConvProblem& problem, const Threads& threads) const {
+  if (problem.to.pixels() == 0) return;
+  if (problem.from.channel_stride != 1 && shape().groups * shape().inputs > 1) {
+    AZL_ASSERT(shape().reads_any_layout());
+    convolve_first_layer(*filters_->direct, problem, threads);
+  } else if (shape().is_depthwise()) {
+    active<DepthwiseKernels>().convolve(shape(), filters_->packed, problem, threads);
+  } else if (const int tile = best_winograd_tile(shape(), problem.to); tile > 0) {
+    LazyWinogradFilter& filter = tile == 2 ? filters_->small_tiles : filters_->large_tiles;
+    filter.get(*filters_->direct, tile, threads).run(problem, threads);
+  } else {
+    filters_->direct->run(problem, threads);
+  }
+}
+
+void finish_empty_sums(int64_t channels, ConvProblem problem, const Threads& threads) {
+  problem.from = ImageLayout::dense(problem.to.batch.size, {0, 0, 0}, 0);
+  Convolution({.inputs = 0, .outputs = channels}, nullptr).run(problem, threads);
+}
+
+}  // namespace azl::kernels

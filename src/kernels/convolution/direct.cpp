@@ -1,0 +1,158 @@
+// A task takes a block of pixels whose inputs fit the second-level cache, and goes through its
+// panels in the order in which they are stored, a piece at a time, so that the next piece can be
+// fetched from memory meanwhile. Where all the weights stay in that cache, blocks are small
+// instead: their inputs then stay in the first level, and the output is written almost in order.
+#include "kernels/convolution/direct.h"
+
+#include <algorithm>
+
+#include "kernels/convolution/pixel_tiles.h"
+#include "kernels/dispatch.h"
+
+namespace azl::kernels {
+namespace {
+
+constexpr int64_t kCachedWeights = 48 << 10;  // These four count floats.
+constexpr int64_t kPieceWeights = 16 << 10;
+constexpr int64_t kSmallBlockInputs = 3 << 10;
+constexpr int64_t kLargeBlockInputs = 48 << 10;
+constexpr int64_t kFewestBlockPixels = 24;
+constexpr int64_t kFewestLargeBlockPixels = 64;
+constexpr int64_t kMostBlockPixels = 256;
+constexpr int64_t kTaskMultiplications = 1 << 17;
+constexpr int64_t kTasksPerThread = 8;
+
+// With few outputs, most lanes of a panel would be padding; vectors then run along the inputs.
+bool suits_dot_products(const FilterShape& shape) {
+  const int lanes = active<DirectConvKernels>().lanes;
+  return shape.outputs * 4 <= lanes && shape.inputs >= lanes;
+}
+
+// Tiles of three vectors are nearly as good as the usual ones, and may leave no narrow last panel.
+int64_t panel_vectors(int64_t vectors) {
+  const int64_t usual = active<DirectConvKernels>().registers == 32 ? 4 : 2;
+  if (vectors % usual != 0 && vectors % 3 == 0) return 3;
+  if (usual == 4 && vectors % 4 == 1 && vectors % 3 == 2) return 3;
+  return std::min(usual, vectors);
+}
+
+std::vector<Panel> cut_panels(const FilterShape& shape, bool by_dot_products) {
+  const int64_t lanes = by_dot_products ? 1 : active<DirectConvKernels>().lanes;
+  const int64_t width = by_dot_products ? 1 : panel_vectors(ceil_div(shape.outputs, lanes)) * lanes;
+  std::vector<Panel> panels;
+  int64_t position = 0;
+  for (int64_t group = 0; group < shape.groups; ++group) {
+    for (int64_t output = 0; output < shape.outputs; output += width) {
+      const int64_t columns = std::min(width, shape.outputs - output);
+      panels.push_back({group * shape.inputs, group * shape.outputs + output, columns,
+                        round_up(columns, lanes), position});
+      position += panels.back().width;
+    }
+  }
+  return panels;
+}
+
+int tile_pixels_for(const Panel& widest) {
+  const DirectConvKernels& kernels = active<DirectConvKernels>();
+  return tile_pixels(kernels.registers, static_cast<int>(ceil_div(widest.width, kernels.lanes)));
+}
+
+}  // namespace
+
+std::span<const Panel> share_of(std::span<const Panel> panels, int64_t part, int64_t parts) {
+  const int64_t count = std::ssize(panels);
+  return {panels.data() + count * part / parts, panels.data() + count * (part + 1) / parts};
+}
+
+DirectFilter::DirectFilter(const FilterShape& shape, const float* packed)
+    : shape_(shape),
+      by_dot_products_(suits_dot_products(shape)),
+      panels_(cut_panels(shape, by_dot_products_)),
+      tile_pixels_(tile_pixels_for(panels_.front())),
+      weights_(packed),
+      zeros_(shape.groups * shape.inputs) {}
+
+void DirectFilter::pack(const WeightView& source, float* packed, const Threads& threads) const {
+  // A few inputs at a time, so that the lines of the source are used up while they are cached.
+  constexpr int64_t kInputsAtOnce = 16;
+  const int64_t blocks = ceil_div(shape_.inputs, kInputsAtOnce);
+  const auto pack_block = [&](const Panel& panel, int64_t first_input) {
+    const float* from = source.data + panel.first_output / shape_.outputs * source.group_stride +
+                        panel.first_output % shape_.outputs * source.output_stride;
+    float* to = packed + panel.position * shape_.depth();
+    const int64_t end = std::min(first_input + kInputsAtOnce, shape_.inputs);
+    for (int64_t input = first_input; input < end; ++input) {
+      for (int64_t tap = 0; tap < shape_.taps(); ++tap) {
+        const float* column = from + input * source.input_stride + source.tap_offsets[tap];
+        float* row = to + (tap * shape_.inputs + input) * panel.width;
+        for (int64_t i = 0; i < panel.columns; ++i) row[i] = column[i * source.output_stride];
+        std::fill(row + panel.columns, row + panel.width, 0.0F);
+      }
+    }
+  };
+  const int64_t grain = 16 / shape_.taps();
+  threads.for_ranges(std::ssize(panels_) * blocks, grain, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i)
+      pack_block(panels_[i / blocks], i % blocks * kInputsAtOnce);
+  });
+}
+
+int64_t DirectFilter::block_pixels(int64_t pixels, int threads) const {
+  const bool small = packed_size() <= kCachedWeights;
+  const int64_t inputs = shape_.groups * shape_.inputs + shape_.taps();
+  const int64_t fewest = small ? kFewestBlockPixels : kFewestLargeBlockPixels;
+  const int64_t fitting = (small ? kSmallBlockInputs : kLargeBlockInputs) / inputs;
+  int64_t blocks = ceil_div(pixels, std::clamp(fitting, fewest, kMostBlockPixels));
+  // Threads keep to their own pixels, and so to their own caches, from one layer to the next.
+  if (pixels >= threads * fewest) blocks = round_up(blocks, threads);
+  return round_up(ceil_div(pixels, blocks), tile_pixels_);
+}
+
+void DirectFilter::run(const ConvProblem& problem, const Threads& threads) const {
+  const int64_t pixels = problem.to.pixels();
+  // Reading a weight takes as long as multiplying it by a few pixels.
+  const double work = static_cast<double>(pixels + 4) * total_width() * (shape_.depth() + 1);
+  const auto wanted_tasks = static_cast<int64_t>(
+      std::clamp<double>(work / kTaskMultiplications, 1, threads.count() * kTasksPerThread));
+  const Threads team(wanted_tasks > 1 ? threads.count() : 1);
+  const int64_t block = block_pixels(pixels, team.count());
+  const int64_t blocks = ceil_div(pixels, block);
+  const int64_t parts =
+      team.count() == 1 ? 1 : std::min(ceil_div(wanted_tasks, blocks), std::ssize(panels_));
+  team.for_each(blocks * parts, [&](int64_t task) {
+    const int64_t begin = task / parts * block;
+    run_block(problem, begin, std::min(begin + block, pixels),
+              share_of(panels_, task % parts, parts));
+  });
+}
+
+void DirectFilter::run_block(const ConvProblem& problem, int64_t begin, int64_t end,
+                             std::span<const Panel> panels) const {
+  const DirectConvKernels& kernels = active<DirectConvKernels>();
+  const PixelTiles tiles(shape_, problem, zeros(), tile_pixels_, begin, end);
+  PanelProduct product{.tiles = tiles.tiles(),
+                       .depth = shape_.depth(),
+                       .tap_depth = shape_.inputs,
+                       .output_stride = output_pixel_stride(problem.to),
+                       .prefetch = end - begin > kMostTilePixels};
+  for (const Panel& panel : panels) {
+    product.input_offset = panel.first_input;
+    product.weights = weights(panel);
+    product.columns = panel.columns;
+    product.output = problem.output + panel.first_output;
+    product.epilogue = problem.epilogue.at(0, panel.first_output);
+    if (by_dot_products_) {
+      kernels.dot(product);
+      continue;
+    }
+    const int64_t pieces =
+        std::max<int64_t>(ceil_div(product.depth * panel.width, kPieceWeights), 1);
+    for (int64_t piece = 0; piece < pieces; ++piece) {
+      product.begin = product.depth * piece / pieces;
+      product.end = product.depth * (piece + 1) / pieces;
+      kernels.multiply(product);
+    }
+  }
+}
+
+}  // namespace azl::kernels

@@ -1,0 +1,29 @@
+// Cuts output pixels into register tiles and lists what each reads. These pointers into the image,
+// and to a row of zeros for padding, take the place of an unfolded copy of the input.
+#pragma once
+
+#include "base/memory.h"
+#include "kernels/convolution/routines.h"
+
+namespace azl::kernels {
+
+class PixelTiles {
+ public:
+  // Covers the pixels [begin, end) in row-major order, with up to `tile_pixels` to a tile. `zeros`
+  // is as long as an input pixel.
+  PixelTiles(const FilterShape& shape, const ConvProblem& problem, const float* zeros,
+             int tile_pixels, int64_t begin, int64_t end);
+
+  std::span<const PixelTile> tiles() const { return {tiles_.as<PixelTile>(), count_}; }
+
+ private:
+  int64_t capacity_;
+  Scratch tiles_;
+  Scratch runs_;
+  size_t count_ = 0;
+};
+
+// The distance between the output pixels of a tile.
+int64_t output_pixel_stride(const ImageLayout& layout);
+
+}  // namespace azl::kernels

@@ -1,0 +1,99 @@
+// The vectorised inner routines of convolutions, and the descriptions of work that they take.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+
+#include "kernels/convolution.h"
+
+namespace azl::kernels {
+
+constexpr int kMostTilePixels = 8;
+
+// The pixels of a register tile that is `vectors` wide, leaving registers for the operands.
+constexpr int tile_pixels(int registers, int vectors) {
+  return std::min(kMostTilePixels, (registers - vectors - 1) / vectors);
+}
+
+// Register tiles exist for one pixel and for even numbers. This is the largest for `pixels`.
+constexpr int whole_tile_pixels(int64_t pixels, int most) {
+  return pixels == 1 ? 1 : static_cast<int>(std::min<int64_t>(pixels, most)) / 2 * 2;
+}
+
+// Inputs that are adjacent in memory and meet adjacent weights: one tap, or a row of taps.
+struct InputRun {
+  const float* pixels[kMostTilePixels];  // Those that the tile lacks repeat another.
+  int64_t begin;                         // The range of the filter's depth.
+  int64_t end;
+};
+
+// Output pixels at equal distances, with all that they read.
+struct PixelTile {
+  int pixels;
+  int64_t output_offset;
+  std::span<const InputRun> runs;
+};
+
+// The product of some tiles and one panel of weights.
+struct PanelProduct {
+  std::span<const PixelTile> tiles;
+  int64_t input_offset = 0;  // Added to every pointer of a run.
+  const float* weights = nullptr;
+  int64_t columns = 0;
+  int64_t depth = 0;
+  int64_t tap_depth = 0;
+
+  // The part of the depth to add. Between parts, the sums wait in the output.
+  int64_t begin = 0;
+  int64_t end = 0;
+
+  float* output = nullptr;
+  int64_t output_stride = 0;
+  Epilogue epilogue;
+
+  // Whether to fetch the weights that follow this part, which are the next to be used.
+  bool prefetch = false;
+};
+
+struct DirectConvKernels {
+  int lanes;
+  int registers;
+
+  // The panel is [depth][columns, rounded up to whole vectors].
+  void (*multiply)(const PanelProduct& product);
+
+  // For a single column, over the whole depth.
+  void (*dot)(const PanelProduct& product);
+
+  // Makes `pixels` dense pixels from a source with any strides.
+  void (*interleave)(const float* source, int64_t pixel_stride, int64_t channel_stride,
+                     int64_t pixels, int64_t channels, float* target);
+};
+
+struct DepthwiseKernels {
+  // The weights are [taps][channels].
+  void (*convolve)(const FilterShape& shape, const float* weights, const ConvProblem& problem,
+                   const Threads& threads);
+};
+
+// The transforms for output tiles of one size, whose input tiles are two pixels larger. A
+// transformed tile has a vector of channels at each of its positions, `stride` apart.
+struct WinogradTransforms {
+  // From [9][count] to [positions][count], for whole vectors.
+  void (*filter)(const float* taps, int64_t count, float* target);
+
+  // `pixels` has a pointer for each position. There is at least a vector of channels.
+  void (*input)(const float* const* pixels, int64_t channels, float* target, int64_t stride);
+
+  // Finishes the pixels that `layout` has, and returns whether their sums are all finite.
+  bool (*output)(const float* source, int64_t stride, int64_t channels, const Epilogue& epilogue,
+                 float* target, const ImageLayout& layout);
+};
+
+struct WinogradKernels {
+  WinogradTransforms two;
+  WinogradTransforms four;
+};
+
+}  // namespace azl::kernels

@@ -1,0 +1,182 @@
+// The inner products of direct and Winograd convolution.
+#include <algorithm>
+
+#include "kernels/convolution/routines.h"
+#include "kernels/simd/tile.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace azl::kernels::AZL_TARGET {
+namespace {
+
+constexpr int kMostVectors = kRegisters == 32 ? 4 : 3;
+
+// An address to prefetch may lie beyond any object, where pointer arithmetic may not go.
+HWY_INLINE const void* advanced(const void* address, int64_t bytes) {
+  return reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(address) + bytes);
+}
+
+template <int kPixels, int kVectors>
+HWY_NOINLINE void multiply_tile(const PanelProduct& product, const PixelTile& pixels,
+                                Prefetch prefetch) {
+  constexpr int kWidth = kVectors * kLanes;
+  float* output = product.output + pixels.output_offset;
+  Tile<kPixels, kVectors> tile;
+  if (product.begin == 0) {
+    tile.clear();
+  } else {
+    tile.load(output, product.output_stride, product.columns);
+  }
+  for (const InputRun& run : pixels.runs) {
+    const int64_t begin = std::max(run.begin, product.begin);
+    const int64_t depth = std::min(run.end, product.end) - begin;
+    if (depth <= 0) continue;
+    const int64_t offset = product.input_offset + begin - run.begin;
+    const float* inputs[kPixels];
+    AZL_UNROLL for (int i = 0; i < kPixels; ++i) inputs[i] = run.pixels[i] + offset;
+    tile.multiply_add(inputs, product.weights + begin * kWidth, kWidth, depth, prefetch);
+    prefetch.start = advanced(prefetch.start, depth * prefetch.step);
+  }
+  Epilogue epilogue;
+  if (product.end == product.depth) {
+    epilogue = product.epilogue;
+    epilogue.residual_row_stride = product.output_stride;
+    if (epilogue.residual != nullptr) epilogue.residual += pixels.output_offset;
+  }
+  tile.finish(epilogue, output, product.output_stride, product.columns);
+}
+
+template <int kVectors>
+void multiply_panel(const PanelProduct& product) {
+  constexpr int64_t kStepBytes = kVectors * kLanes * sizeof(float);
+  constexpr int kMostPixels = tile_pixels(kRegisters, kVectors);
+  // The tiles take equal shares of the next weights to fetch, but no more than a line a step.
+  const int64_t share = ceil_div(kStepBytes, std::ssize(product.tiles));
+  Prefetch prefetch{product.weights + product.end * kVectors * kLanes,
+                    product.prefetch ? std::min<int64_t>(share, 2 * kCacheLine) : 0};
+  for (const PixelTile& tile : product.tiles) {
+    if (tile.pixels == 1) {
+      multiply_tile<1, kVectors>(product, tile, prefetch);
+    } else {
+      with_count<kMostPixels / 2>(tile.pixels / 2, [&](auto pairs) HWY_ATTR {
+        multiply_tile<2 * pairs(), kVectors>(product, tile, prefetch);
+      });
+    }
+    prefetch.start = advanced(prefetch.start, (product.end - product.begin) * prefetch.step);
+  }
+}
+
+void multiply(const PanelProduct& product) {
+  with_count<kMostVectors>(ceil_div(product.columns, kLanes),
+                           [&](auto vectors) HWY_ATTR { multiply_panel<vectors()>(product); });
+}
+
+// Stores the sum of the lanes of each vector, and may write a vector's length beyond them. Adding
+// neighbours, two vectors at a time, takes three instructions a sum.
+HWY_INLINE void store_lane_sums(Floats (&sums)[kMostTilePixels], float* target) {
+  int count = kMostTilePixels;
+#if HWY_TARGET != HWY_SCALAR
+  AZL_UNROLL for (int lanes = kLanes; lanes > 1; lanes /= 2) {
+    AZL_UNROLL for (int i = 0; i < count; i += 2) {
+      const Floats upper = sums[count > 1 ? i + 1 : i];
+      sums[i / 2] = hn::Add(hn::ConcatEven(FloatTag(), upper, sums[i]),
+                            hn::ConcatOdd(FloatTag(), upper, sums[i]));
+    }
+    count = (count + 1) / 2;
+  }
+#endif
+  AZL_UNROLL for (int i = 0; i < count; ++i) store(sums[i], target + i * kLanes);
+}
+
+void dot_tile(const PanelProduct& product, const PixelTile& tile, float* target) {
+  Floats sums[kMostTilePixels];
+  AZL_UNROLL for (Floats& sum : sums) sum = splat(0);
+  for (const InputRun& run : tile.runs) {
+    // Tap by tap, so that a pixel has the same terms in each lane however its runs are cut.
+    for (int64_t tap = run.begin; tap < run.end; tap += product.tap_depth) {
+      const auto add = [&](int64_t at, auto read) HWY_ATTR {
+        const Floats weights = read(product.weights + tap + at);
+        const int64_t offset = product.input_offset + tap - run.begin + at;
+        AZL_UNROLL for (int i = 0; i < kMostTilePixels; ++i) {
+          sums[i] = hn::MulAdd(read(run.pixels[i] + offset), weights, sums[i]);
+        }
+      };
+      const int64_t tail = product.tap_depth % kLanes;
+      const int64_t body = product.tap_depth - tail;
+      for (int64_t at = 0; at < body; at += kLanes) {
+        add(at, [](const float* source) HWY_ATTR { return load(source); });
+      }
+      if (tail == 0) continue;
+      add(body, [tail](const float* source) HWY_ATTR { return load_partial(source, tail); });
+    }
+  }
+  store_lane_sums(sums, target);
+}
+
+// The sums of many pixels are gathered in a row, so that the activation fills its vectors.
+void dot_tiles(const PanelProduct& product, std::span<const PixelTile> tiles, float* sums) {
+  const Epilogue& epilogue = product.epilogue;
+  const auto for_pixels = [&](const auto& body) HWY_ATTR {
+    float* sum = sums;
+    for (const PixelTile& tile : tiles) {
+      const int64_t stride = product.output_stride;
+      for (int i = 0; i < tile.pixels; ++i) body(*sum++, tile.output_offset + i * stride);
+    }
+  };
+  int64_t count = 0;
+  for (const PixelTile& tile : tiles) {
+    dot_tile(product, tile, sums + count);
+    count += tile.pixels;
+  }
+  if (epilogue.bias != nullptr) {
+    const Floats bias = splat(*epilogue.bias);
+    for (int64_t i = 0; i < count; i += kLanes) store(hn::Add(load(sums + i), bias), sums + i);
+  }
+  if (epilogue.residual != nullptr) {
+    for_pixels([&](float& sum, int64_t at) HWY_ATTR { sum += epilogue.residual[at]; });
+  }
+  activate_rows(sums, 1, count, count, epilogue.activation);
+  if (epilogue.scale != nullptr) {
+    const Floats scale = splat(*epilogue.scale);
+    const Floats shift = splat(*epilogue.shift);
+    for (int64_t i = 0; i < count; i += kLanes) {
+      store(hn::MulAdd(load(sums + i), scale, shift), sums + i);
+    }
+  }
+  for_pixels([output = product.output](float sum, int64_t at) HWY_ATTR { output[at] = sum; });
+}
+
+void dot(const PanelProduct& product) {
+  constexpr size_t kTilesAtOnce = 16;
+  HWY_ALIGN float sums[kTilesAtOnce * kMostTilePixels + kLanes] = {};
+  for (size_t i = 0; i < product.tiles.size(); i += kTilesAtOnce) {
+    const size_t count = std::min(kTilesAtOnce, product.tiles.size() - i);
+    dot_tiles(product, product.tiles.subspan(i, count), sums);
+  }
+}
+
+void interleave(const float* source, int64_t pixel_stride, int64_t channel_stride, int64_t pixels,
+                int64_t channels, float* target) {
+  int64_t pixel = 0;
+  if (channels == 3 && pixel_stride == 1) {
+    for (; pixel + kLanes <= pixels; pixel += kLanes) {
+      const float* from = source + pixel;
+      hn::StoreInterleaved3(load(from), load(from + channel_stride),
+                            load(from + 2 * channel_stride), FloatTag(), target + 3 * pixel);
+    }
+  }
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    for (int64_t i = pixel; i < pixels; ++i) {
+      target[i * channels + channel] = source[i * pixel_stride + channel * channel_stride];
+    }
+  }
+}
+
+}  // namespace
+}  // namespace azl::kernels::AZL_TARGET
+HWY_AFTER_NAMESPACE();
+
+AZL_EXPORT_KERNELS(DirectConvKernels, {.lanes = kLanes,
+                                       .registers = kRegisters,
+                                       .multiply = multiply,
+                                       .dot = dot,
+                                       .interleave = interleave})

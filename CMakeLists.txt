@@ -12,11 +12,18 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
+include(GNUInstallDirs)
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Modules.cmake)
 
 add_subdirectory(src)
+add_subdirectory(src/tools)
+add_subdirectory(src/capi)
+
+if(AZOLLA_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(AZOLLA_BUILD_TESTS)
   enable_testing()

@@ -1,0 +1,194 @@
+#include "values.h"
+
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <array>
+
+namespace azolla::python {
+namespace {
+
+// These live as long as the process.
+PyObject* ndarray_type = nullptr;
+PyObject* dtype_attribute = nullptr;
+PyTypeObject* memory_type = nullptr;
+
+nb::object helper(const char* name) {
+  return nb::module_::import_("azolla._values").attr(name);
+}
+
+// Looked up on first use, so that ml_dtypes is imported only for a model that needs it.
+nb::handle numpy_dtype(azl_dtype dtype) {
+  static std::array<PyObject*, 256> cache{};
+  PyObject*& entry = cache.at(dtype);
+  if (entry == nullptr) entry = helper("numpy_dtype")(dtype).release().ptr();
+  return entry;
+}
+
+bool is_plain(azl_dtype dtype) {
+  return dtype != AZL_STRING && azl_dtype_bits(dtype) >= 8;
+}
+
+// Owns a result, and lends its bytes to the array whose base it is.
+struct Memory {
+  PyObject_HEAD;
+  azl_value* tensor;
+};
+
+int get_memory_buffer(PyObject* self, Py_buffer* view, int flags) {
+  const azl_value* tensor = reinterpret_cast<Memory*>(self)->tensor;
+  const size_t bits = azl_tensor_count(tensor) * azl_dtype_bits(azl_tensor_dtype(tensor));
+  const auto size = static_cast<Py_ssize_t>((bits + 7) / 8);
+  return PyBuffer_FillInfo(view, self, azl_tensor_data(tensor), size, /*readonly=*/0, flags);
+}
+
+void free_memory(PyObject* self) {
+  PyTypeObject* type = Py_TYPE(self);
+  azl_value_release(reinterpret_cast<Memory*>(self)->tensor);
+  PyObject_Free(self);
+  Py_DECREF(type);
+}
+
+// A bare type, which is several times cheaper to create than a bound class.
+PyTypeObject* make_memory_type() {
+  static PyType_Slot slots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(get_memory_buffer)},
+                                {Py_tp_dealloc, reinterpret_cast<void*>(free_memory)},
+                                {0, nullptr}};
+  static PyType_Spec spec = {"azolla._core.Memory", sizeof(Memory), 0,
+                             Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
+  return reinterpret_cast<PyTypeObject*>(checked(PyType_FromSpec(&spec)).release().ptr());
+}
+
+nb::object memory_of(const Value& tensor) {
+  Memory* memory = PyObject_New(Memory, memory_type);
+  if (memory != nullptr) memory->tensor = azl_value_retain(tensor.get());
+  return checked(reinterpret_cast<PyObject*>(memory));
+}
+
+nb::object shape_of(const Value& tensor) {
+  const size_t rank = azl_tensor_rank(tensor.get());
+  const int64_t* dims = azl_tensor_dims(tensor.get());
+  nb::object shape = checked(PyTuple_New(static_cast<Py_ssize_t>(rank)));
+  for (size_t axis = 0; axis < rank; ++axis) {
+    PyTuple_SET_ITEM(shape.ptr(), axis, checked(PyLong_FromLongLong(dims[axis])).release().ptr());
+  }
+  return shape;
+}
+
+nb::object to_array(const Value& tensor) {
+  const azl_dtype dtype = tensor.dtype();
+  const nb::object shape = shape_of(tensor);
+  if (dtype == AZL_STRING) {
+    nb::list strings;
+    for (const std::string_view text : tensor.strings()) strings.append(decode(text));
+    return helper("string_array")(strings, shape);
+  }
+  const nb::object memory = memory_of(tensor);
+  if (!is_plain(dtype)) return helper("unpack")(memory, dtype, shape);
+  PyObject* arguments[] = {shape.ptr(), numpy_dtype(dtype).ptr(), memory.ptr()};
+  return checked(PyObject_Vectorcall(ndarray_type, arguments, std::size(arguments), nullptr));
+}
+
+nb::object to_dict(const Value& map) {
+  const auto [keys, values] = map.keys_and_values();
+  const nb::object key_list = to_array(keys).attr("tolist")();
+  const nb::object value_list = to_array(values).attr("tolist")();
+  nb::dict entries;
+  for (size_t i = 0; i < keys.count(); ++i) entries[key_list[i]] = value_list[i];
+  return entries;
+}
+
+Borrowed borrow_tensor(nb::handle array, azl_dtype dtype, const Dims& dims) {
+  Py_buffer view;
+  if (PyObject_GetBuffer(array.ptr(), &view, PyBUF_SIMPLE) != 0) throw nb::python_error();
+  const void* data = view.buf;
+  PyBuffer_Release(&view);
+  return {Value::borrow(dtype, data, dims), nb::borrow(array)};
+}
+
+Borrowed copy_strings(nb::handle items, const Dims& dims) {
+  std::vector<nb::bytes> encoded;
+  std::vector<std::string_view> strings;
+  for (const nb::handle item : items) {
+    encoded.push_back(nb::isinstance<nb::bytes>(item) ? nb::borrow<nb::bytes>(item) : encode(item));
+    strings.emplace_back(encoded.back().c_str(), encoded.back().size());
+  }
+  return {Value::from_strings(strings, dims), nb::none()};
+}
+
+Borrowed make_sequence(const nb::tuple& items) {
+  std::vector<Value> values;
+  for (const nb::handle item : items) values.push_back(nb::cast<const Borrowed&>(item).value);
+  return {Value::sequence(values), items};
+}
+
+Borrowed make_map(const Borrowed& keys, const Borrowed& values) {
+  return {Value::map(keys.value, values.value), nb::make_tuple(keys.owner, values.owner)};
+}
+
+}  // namespace
+
+Borrowed borrow_if_plain(nb::handle object, azl_dtype dtype) {
+  if (!object.type().is(ndarray_type) || !is_plain(dtype)) return {};
+  if (!checked(PyObject_GetAttr(object.ptr(), dtype_attribute)).is(numpy_dtype(dtype))) return {};
+
+  // No format is asked for: NumPy is slow to write one, and has none for the ml_dtypes types.
+  Py_buffer view;
+  if (PyObject_GetBuffer(object.ptr(), &view, PyBUF_ND) != 0) {
+    PyErr_Clear();
+    return {};
+  }
+  std::array<int64_t, PyBUF_MAX_NDIM> dims;
+  const size_t rank = std::min<size_t>(view.ndim, dims.size());
+  std::copy_n(view.shape, rank, dims.begin());
+  const void* data = view.buf;
+  const bool aligned = (reinterpret_cast<uintptr_t>(data) & (view.itemsize - 1)) == 0;
+  PyBuffer_Release(&view);
+  if (!aligned) return {};
+
+  azl_value* tensor = nullptr;
+  check(azl_tensor_borrow(dtype, dims.data(), rank, data, &tensor));
+  return {Value(tensor), nb::borrow(object)};
+}
+
+nb::object to_python(Value value) {
+  switch (value.kind()) {
+    case AZL_KIND_TENSOR:
+      return to_array(value);
+    case AZL_KIND_MAP:
+      return to_dict(value);
+    case AZL_KIND_SEQUENCE: {
+      nb::list items;
+      for (Value& item : value.items()) items.append(to_python(std::move(item)));
+      return items;
+    }
+    default:
+      return nb::none();
+  }
+}
+
+nb::str decode(std::string_view text) {
+  const auto size = static_cast<Py_ssize_t>(text.size());
+  return nb::borrow<nb::str>(checked(PyUnicode_DecodeUTF8(text.data(), size, "surrogateescape")));
+}
+
+nb::bytes encode(nb::handle text) {
+  return nb::borrow<nb::bytes>(
+      checked(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape")));
+}
+
+void bind_values(nb::module_& module) {
+  ndarray_type = nb::object(nb::module_::import_("numpy").attr("ndarray")).release().ptr();
+  dtype_attribute = checked(PyUnicode_InternFromString("dtype")).release().ptr();
+  memory_type = make_memory_type();
+
+  nb::class_<Borrowed>(module, "Value")
+      .def_static("tensor", borrow_tensor)
+      .def_static("strings", copy_strings)
+      .def_static("sequence", make_sequence)
+      .def_static("map", make_map);
+  module.def("dtype_name", azl_dtype_name);
+  module.def("dtype_bits", azl_dtype_bits);
+}
+
+}  // namespace azolla::python

@@ -1,0 +1,39 @@
+// Moves values between Python and the library.
+//
+// A plain array of the expected type is borrowed here, and results become arrays over the
+// library's memory. Everything else is brought into that form by azolla/_values.py.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <azolla/azolla.hpp>
+#include <string_view>
+
+namespace azolla::python {
+
+namespace nb = nanobind;
+
+// A value, and the Python object that keeps its memory alive.
+struct Borrowed {
+  Value value;
+  nb::object owner;
+};
+
+void bind_values(nb::module_& module);
+
+// Leaves the value empty unless `object` is a dense, aligned array of exactly this type.
+Borrowed borrow_if_plain(nb::handle object, azl_dtype dtype);
+
+nb::object to_python(Value value);
+
+// Bytes that are not UTF-8 survive the round trip, as they do in file names.
+nb::str decode(std::string_view text);
+nb::bytes encode(nb::handle text);
+
+// The result of a function of Python's C API, which is null if it raised.
+inline nb::object checked(PyObject* result) {
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
+}  // namespace azolla::python

@@ -1,0 +1,74 @@
+// What the C ABI's opaque handles hold.
+#pragma once
+
+#include <azolla/azolla.h>
+
+#include <atomic>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "session/session.h"
+
+struct azl_value {
+  azl::Datum datum;
+  mutable std::atomic<size_t> references = 1;
+};
+
+struct azl_type {
+  explicit azl_type(const azl::onnx::Type& type);
+
+  const azl::onnx::Type& declared;
+  std::string text;
+  std::unique_ptr<const azl_type> element;
+};
+
+struct azl_options {
+  azl::SessionOptions session;
+  std::string data_folder;
+};
+
+struct azl_run_options {
+  std::atomic<bool> cancelled = false;
+  int (*should_stop)(void* user_data) = nullptr;
+  void* user_data = nullptr;
+};
+
+namespace azl::capi {
+
+// A session's inputs, or its outputs.
+class Ports {
+ public:
+  Ports(const std::vector<onnx::ValueInfo>& infos, std::string_view noun);
+
+  size_t count() const { return infos_.size(); }
+  const char* name(size_t index) const;
+  const azl_type* type(size_t index) const;
+
+  // Which port the `position`th of a call's values is for; `names` may be null.
+  size_t find(const char* const* names, size_t position) const;
+
+ private:
+  const std::vector<onnx::ValueInfo>& infos_;
+  std::string_view noun_;
+  std::vector<azl_type> types_;
+  std::unordered_map<std::string_view, size_t> index_by_name_;
+};
+
+// Null for none.
+inline azl_value* new_value(Datum datum) {
+  return datum.is_none() ? nullptr : new azl_value{std::move(datum)};
+}
+
+}  // namespace azl::capi
+
+struct azl_session {
+  azl_session(azl::onnx::Model model, const azl::SessionOptions& options);
+
+  azl::Session session;
+  azl::capi::Ports inputs;
+  azl::capi::Ports outputs;
+  azl::onnx::StringPairs properties;
+};

@@ -1,0 +1,113 @@
+// The C ABI: running a session.
+
+#include <algorithm>
+
+#include "capi/boundary.h"
+#include "capi/handles.h"
+
+using namespace azl;
+using namespace azl::capi;
+
+namespace {
+
+RunOptions internal_options(const azl_run_options* options) {
+  if (options == nullptr) return {};
+  const auto ask = [](void* data) {
+    const auto* asked = static_cast<const azl_run_options*>(data);
+    return asked->should_stop(asked->user_data) != 0;
+  };
+  return {&options->cancelled, options->should_stop != nullptr ? +ask : nullptr,
+          const_cast<azl_run_options*>(options)};
+}
+
+// Puts each value that is not null into the slot of its port.
+void arrange(const Ports& ports, const char* const* names, std::span<const azl_value* const> values,
+             std::span<Datum> slots) {
+  for (size_t position = 0; position < values.size(); ++position) {
+    const size_t index = ports.find(names, position);
+    if (values[position] == nullptr) continue;
+    if (!slots[index].is_none()) {
+      fail(ErrorCode::kInvalidArgument, "\"{}\" is given twice", ports.name(index));
+    }
+    slots[index] = values[position]->datum;
+  }
+}
+
+void check_buffers(const Ports& ports, std::span<const Datum> buffers) {
+  for (size_t index = 0; index < buffers.size(); ++index) {
+    const Datum& buffer = buffers[index];
+    if (buffer.is_none()) continue;
+    if (!buffer.is_tensor() || buffer.tensor().dtype() == DType::kString) {
+      fail(ErrorCode::kInvalidArgument, "the buffer for output \"{}\" must be a numeric tensor, not {}",
+           ports.name(index), buffer);
+    }
+    if (!buffer.tensor().is_aligned()) {
+      fail(ErrorCode::kInvalidArgument, "the buffer for output \"{}\" is not aligned for {}",
+           ports.name(index), buffer.tensor().dtype());
+    }
+  }
+}
+
+// Fills the null entries of `outputs`: all of them, or on failure none.
+void hand_over(const Ports& ports, const char* const* names, std::span<Datum> results,
+               std::span<azl_value*> outputs) {
+  const Scratch scratch(outputs.size() * sizeof(azl_value*));
+  azl_value** const made = scratch.as<azl_value*>();
+  size_t done = 0;
+  try {
+    for (; done < outputs.size(); ++done) {
+      Datum& result = results[ports.find(names, done)];
+      // A name may be asked for twice, so only results taken in order can be moved.
+      const bool wanted = outputs[done] == nullptr;
+      made[done] = !wanted ? nullptr : new_value(names == nullptr ? std::move(result) : result);
+    }
+  } catch (...) {
+    std::for_each(made, made + done, azl_value_release);
+    throw;
+  }
+  for (size_t position = 0; position < outputs.size(); ++position) {
+    if (made[position] != nullptr) outputs[position] = made[position];
+  }
+}
+
+}  // namespace
+
+azl_status* azl_run_options_create(azl_run_options** options) {
+  return create(options, [] { return new azl_run_options; });
+}
+
+void azl_run_options_release(azl_run_options* options) {
+  delete options;
+}
+
+void azl_run_options_set_cancelled(azl_run_options* options, int cancelled) {
+  if (options != nullptr) options->cancelled = cancelled != 0;
+}
+
+void azl_run_options_set_stop_check(azl_run_options* options, int (*should_stop)(void* user_data),
+                                    void* user_data) {
+  if (options == nullptr) return;
+  options->should_stop = should_stop;
+  options->user_data = user_data;
+}
+
+azl_status* azl_session_run(const azl_session* session, const azl_run_options* options,
+                            const char* const* input_names, const azl_value* const* inputs,
+                            size_t input_count, const char* const* output_names,
+                            azl_value** outputs, size_t output_count) {
+  return guarded([&] {
+    required(session, "the session");
+    if (input_count > 0) required(inputs, "the inputs");
+    if (output_count > 0) required(outputs, "the outputs");
+
+    std::vector<Datum> slots(session->inputs.count() + session->outputs.count());
+    const std::span<Datum> feeds = std::span(slots).first(session->inputs.count());
+    const std::span<Datum> results = std::span(slots).last(session->outputs.count());
+    arrange(session->inputs, input_names, {inputs, input_count}, feeds);
+    arrange(session->outputs, output_names, {outputs, output_count}, results);
+    check_buffers(session->outputs, results);
+
+    session->session.run(feeds, results, internal_options(options));
+    hand_over(session->outputs, output_names, results, {outputs, output_count});
+  });
+}

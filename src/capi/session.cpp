@@ -1,0 +1,138 @@
+// The C ABI: options, loading, and facts about a loaded model.
+
+#include "capi/boundary.h"
+#include "capi/handles.h"
+#include "formats/onnx_reader.h"
+
+using namespace azl;
+using namespace azl::capi;
+
+namespace {
+
+onnx::StringPairs properties_of(const onnx::Model& model) {
+  return {{"producer_name", model.producer_name},
+          {"producer_version", model.producer_version},
+          {"domain", model.domain},
+          {"description", model.doc_string},
+          {"graph_name", model.graph.name},
+          {"graph_description", model.graph.doc_string},
+          {"version", std::to_string(model.model_version)},
+          {"ir_version", std::to_string(model.ir_version)}};
+}
+
+template <class Change>
+azl_status* change(azl_options* options, const Change& apply) {
+  return guarded([&] { apply(required(options, "the options")->session); });
+}
+
+const azl_options& or_default(const azl_options* options) {
+  static const azl_options defaults;
+  return options != nullptr ? *options : defaults;
+}
+
+const std::pair<std::string, std::string>* find_metadata(const azl_session* session, size_t index) {
+  if (session == nullptr) return nullptr;
+  const onnx::StringPairs& metadata = session->session.model().metadata;
+  return index < metadata.size() ? &metadata[index] : nullptr;
+}
+
+}  // namespace
+
+azl_session::azl_session(onnx::Model model, const SessionOptions& options)
+    : session(std::move(model), options),
+      inputs(session.inputs(), "input"),
+      outputs(session.outputs(), "output"),
+      properties(properties_of(session.model())) {}
+
+azl_status* azl_options_create(azl_options** options) {
+  return create(options, [] { return new azl_options; });
+}
+
+void azl_options_release(azl_options* options) {
+  delete options;
+}
+
+azl_status* azl_options_set_threads(azl_options* options, int32_t threads) {
+  return change(options, [&](SessionOptions& session) {
+    if (threads < 0) fail(ErrorCode::kInvalidArgument, "cannot run on {} threads", threads);
+    session.threads = threads;
+  });
+}
+
+azl_status* azl_options_set_optimize(azl_options* options, int optimize) {
+  return change(options, [&](SessionOptions& session) { session.optimize = optimize != 0; });
+}
+
+azl_status* azl_options_set_memory_limit(azl_options* options, uint64_t bytes) {
+  return change(options, [&](SessionOptions& session) { session.memory_limit = bytes; });
+}
+
+azl_status* azl_options_set_dim(azl_options* options, const char* name, int64_t size) {
+  return change(options, [&](SessionOptions& session) {
+    required(name, "the dimension's name");
+    if (size < 0) fail(ErrorCode::kInvalidArgument, "dimension \"{}\" cannot be {}", name, size);
+    std::erase_if(session.dim_overrides, [&](const auto& entry) { return entry.first == name; });
+    session.dim_overrides.emplace_back(name, size);
+  });
+}
+
+azl_status* azl_options_set_data_folder(azl_options* options, const char* folder) {
+  return guarded(
+      [&] { required(options, "the options")->data_folder = required(folder, "the folder"); });
+}
+
+azl_status* azl_options_add_provider(azl_options* options, const char* name) {
+  return change(options, [&](SessionOptions& session) {
+    session.providers.emplace_back(required(name, "the provider's name"));
+  });
+}
+
+azl_status* azl_session_load_file(const char* path, const azl_options* options,
+                                  azl_session** session) {
+  return create(session, [&] {
+    onnx::Model model = onnx::read_model(std::string(required(path, "the path")));
+    return new azl_session(std::move(model), or_default(options).session);
+  });
+}
+
+azl_status* azl_session_load_bytes(const void* bytes, size_t size, const azl_options* options,
+                                   azl_session** session) {
+  return create(session, [&] {
+    if (size > 0) required(bytes, "the model's bytes");
+    const std::span data(static_cast<const std::byte*>(bytes), size);
+    const azl_options& chosen = or_default(options);
+    return new azl_session(onnx::read_model(data, chosen.data_folder), chosen.session);
+  });
+}
+
+void azl_session_release(azl_session* session) {
+  delete session;
+}
+
+const char* azl_session_provider(const azl_session* session, size_t index) {
+  if (session == nullptr) return nullptr;
+  const std::vector<std::string>& names = session->session.providers();
+  return index < names.size() ? names[index].c_str() : nullptr;
+}
+
+const char* azl_session_property(const azl_session* session, const char* name) {
+  if (session == nullptr || name == nullptr) return nullptr;
+  for (const auto& [key, value] : session->properties) {
+    if (key == name) return value.c_str();
+  }
+  return nullptr;
+}
+
+const char* azl_session_metadata_key(const azl_session* session, size_t index) {
+  const auto* entry = find_metadata(session, index);
+  return entry != nullptr ? entry->first.c_str() : nullptr;
+}
+
+const char* azl_session_metadata_value(const azl_session* session, size_t index) {
+  const auto* entry = find_metadata(session, index);
+  return entry != nullptr ? entry->second.c_str() : nullptr;
+}
+
+azl_status* azl_session_plan(const azl_session* session, char** text) {
+  return create(text, [&] { return new_text(required(session, "the session")->session.plan()); });
+}

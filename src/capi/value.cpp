@@ -1,0 +1,169 @@
+// The C ABI: element types and values.
+
+#include <cstddef>
+
+#include "capi/boundary.h"
+#include "capi/handles.h"
+
+using namespace azl;
+using namespace azl::capi;
+
+static_assert(sizeof(azl_string) == sizeof(StringRef));
+static_assert(offsetof(azl_string, size) == offsetof(StringRef, size));
+static_assert(AZL_FLOAT6_E3M2FN == static_cast<int>(DType::kFloat6E3M2));
+
+namespace {
+
+Tensor borrowed_tensor(azl_dtype code, const int64_t* dims, size_t rank, const void* data) {
+  const std::optional<DType> dtype = dtype_from_onnx(code);
+  if (!dtype) fail(ErrorCode::kInvalidArgument, "{} is not an element type", code);
+  if (rank > kMostAxes) {
+    fail(ErrorCode::kInvalidArgument, "{} axes are more than the limit of {}", rank, kMostAxes);
+  }
+  if (rank > 0) required(dims, "a tensor's sizes");
+  try {
+    Tensor tensor(*dtype, Ints(dims, dims + rank), data, nullptr);
+    tensor.byte_size();
+    return tensor;
+  } catch (Error& error) {
+    error.set_code(ErrorCode::kInvalidArgument);
+    throw;
+  }
+}
+
+const Tensor* find_tensor(const azl_value* value) {
+  return value != nullptr && value->datum.is_tensor() ? &value->datum.tensor() : nullptr;
+}
+
+const Datum& of_kind(const azl_value* value, azl_kind kind, std::string_view expected) {
+  if (azl_value_kind(required(value, expected)) != kind) {
+    fail(ErrorCode::kInvalidArgument, "expected {}, got {}", expected, value->datum);
+  }
+  return value->datum;
+}
+
+}  // namespace
+
+const char* azl_dtype_name(azl_dtype dtype) {
+  if (dtype != AZL_UNDEFINED && !dtype_from_onnx(dtype)) return nullptr;
+  return to_string(static_cast<DType>(dtype)).data();
+}
+
+size_t azl_dtype_bits(azl_dtype dtype) {
+  const std::optional<DType> known = dtype_from_onnx(dtype);
+  return known ? bit_width(*known) : 0;
+}
+
+azl_status* azl_tensor_borrow(azl_dtype dtype, const int64_t* dims, size_t rank, const void* data,
+                              azl_value** tensor) {
+  return create(tensor, [&] {
+    Tensor borrowed = borrowed_tensor(dtype, dims, rank, data);
+    if (borrowed.count() > 0) required(data, "a borrowed tensor's data");
+    return new_value(std::move(borrowed));
+  });
+}
+
+azl_status* azl_tensor_create(azl_dtype dtype, const int64_t* dims, size_t rank, const void* data,
+                              azl_value** tensor) {
+  return create(tensor, [&] {
+    const Tensor source = borrowed_tensor(dtype, dims, rank, data);
+    return new_value(data != nullptr ? source.clone()
+                                     : Tensor::zeros(source.dtype(), source.dims()));
+  });
+}
+
+azl_status* azl_sequence_create(const azl_value* const* items, size_t count, azl_value** sequence) {
+  return create(sequence, [&] {
+    Sequence data;
+    data.reserve(count);
+    for (size_t i = 0; i < count; ++i) {
+      data.push_back(required(required(items, "the items")[i], "an item of a sequence")->datum);
+    }
+    return new_value(Datum(std::move(data)));
+  });
+}
+
+azl_status* azl_map_create(const azl_value* keys, const azl_value* values, azl_value** map) {
+  return create(map, [&] {
+    Map entries{of_kind(keys, AZL_KIND_TENSOR, "a tensor of keys").tensor(),
+                of_kind(values, AZL_KIND_TENSOR, "a tensor of values").tensor()};
+    const DType key_type = entries.keys.dtype();
+    if (!is_integer(key_type) && key_type != DType::kString) {
+      fail(ErrorCode::kInvalidArgument, "a map's keys must be integers or strings, not {}",
+           key_type);
+    }
+    if (entries.keys.rank() != 1 || entries.keys.dims() != entries.values.dims()) {
+      fail(ErrorCode::kInvalidArgument,
+           "a map needs one-dimensional keys and values of equal length, got {} and {}",
+           entries.keys, entries.values);
+    }
+    return new_value(Datum(std::move(entries)));
+  });
+}
+
+azl_value* azl_value_retain(const azl_value* value) {
+  if (value != nullptr) value->references.fetch_add(1, std::memory_order_relaxed);
+  return const_cast<azl_value*>(value);
+}
+
+void azl_value_release(azl_value* value) {
+  if (value != nullptr && value->references.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+    delete value;
+  }
+}
+
+azl_kind azl_value_kind(const azl_value* value) {
+  if (value == nullptr) return AZL_KIND_NONE;
+  if (value->datum.is_tensor()) return AZL_KIND_TENSOR;
+  return value->datum.is_sequence() ? AZL_KIND_SEQUENCE : AZL_KIND_MAP;
+}
+
+azl_dtype azl_tensor_dtype(const azl_value* tensor) {
+  const Tensor* found = find_tensor(tensor);
+  return static_cast<azl_dtype>(found != nullptr ? found->dtype() : DType::kUndefined);
+}
+
+size_t azl_tensor_rank(const azl_value* tensor) {
+  const Tensor* found = find_tensor(tensor);
+  return found != nullptr ? found->rank() : 0;
+}
+
+const int64_t* azl_tensor_dims(const azl_value* tensor) {
+  const Tensor* found = find_tensor(tensor);
+  return found != nullptr ? found->dims().data() : nullptr;
+}
+
+size_t azl_tensor_count(const azl_value* tensor) {
+  const Tensor* found = find_tensor(tensor);
+  return found != nullptr ? found->count() : 0;
+}
+
+void* azl_tensor_data(const azl_value* tensor) {
+  const Tensor* found = find_tensor(tensor);
+  return found != nullptr ? found->data() : nullptr;
+}
+
+size_t azl_sequence_count(const azl_value* sequence) {
+  return azl_value_kind(sequence) == AZL_KIND_SEQUENCE ? sequence->datum.sequence().size() : 0;
+}
+
+azl_status* azl_sequence_item(const azl_value* sequence, size_t index, azl_value** item) {
+  return create(item, [&] {
+    const Sequence& items = of_kind(sequence, AZL_KIND_SEQUENCE, "a sequence").sequence();
+    if (index >= items.size()) {
+      fail(ErrorCode::kInvalidArgument, "a sequence of {} has no item {}", items.size(), index);
+    }
+    return new_value(items[index]);
+  });
+}
+
+azl_status* azl_map_items(const azl_value* map, azl_value** keys, azl_value** values) {
+  if (values != nullptr) *values = nullptr;
+  return create(keys, [&] {
+    required(values, "the pointer for the values");
+    const Map& entries = of_kind(map, AZL_KIND_MAP, "a map").map();
+    std::unique_ptr<azl_value> new_keys(new_value(entries.keys));
+    *values = new_value(entries.values);
+    return new_keys.release();
+  });
+}

@@ -232,7 +232,8 @@ AZL_API azl_status* azl_options_set_memory_limit(azl_options* options, uint64_t 
 /** Fixes the size of the inputs' axes that are called `name`. */
 AZL_API azl_status* azl_options_set_dim(azl_options* options, const char* name, int64_t size);
 
-/** Where a model that is loaded from bytes finds its external data. Without it, it may have none. */
+/** Where a model that is loaded from bytes finds its external data. Without it, it may have none.
+ */
 AZL_API azl_status* azl_options_set_data_folder(azl_options* options, const char* folder);
 
 /** Asks for a provider, after those already added. The CPU always comes last. Loading fails if the
@@ -332,7 +333,8 @@ AZL_API azl_status* azl_session_run(const azl_session* session, const azl_run_op
 
 /* ---- Tools ----------------------------------------------------------------------------------- */
 
-/** Receives a JSON object that tells how a tool is getting on. Any answer but 0 cancels the tool. */
+/** Receives a JSON object that tells how a tool is getting on. Any answer but 0 cancels the tool.
+ */
 typedef int (*azl_progress)(void* user_data, const char* event);
 
 /** Runs one of the tools behind the command line: "devices" (the processor, its instruction set

@@ -12,9 +12,11 @@ void translate_error(const std::exception_ptr& exception, void*) {
   try {
     std::rethrow_exception(exception);
   } catch (const Error& error) {
-    const nb::object type = nb::module_::import_("azolla._errors").attr("BY_CODE")[nb::int_(error.code())];
+    const nb::object type =
+        nb::module_::import_("azolla._errors").attr("BY_CODE")[nb::int_(error.code())];
     const auto size = static_cast<Py_ssize_t>(std::strlen(error.what()));
-    const nb::object message = checked(PyUnicode_DecodeUTF8(error.what(), size, "backslashreplace"));
+    const nb::object message =
+        checked(PyUnicode_DecodeUTF8(error.what(), size, "backslashreplace"));
     PyErr_SetObject(type.ptr(), message.ptr());
   }
 }

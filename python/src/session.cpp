@@ -111,11 +111,11 @@ class NativeSession {
     choose_outputs(output_names, call);
 
     PyThreadState* thread = PyEval_SaveThread();
-    azl_status* status = azl_session_run(
-        session_.get(), (options != nullptr ? *options : default_options_).get(), nullptr,
-        call.inputs.data(), call.inputs.size(),
-        call.output_names.empty() ? nullptr : call.output_names.data(), call.outputs.data(),
-        call.outputs.size());
+    azl_status* status =
+        azl_session_run(session_.get(), (options != nullptr ? *options : default_options_).get(),
+                        nullptr, call.inputs.data(), call.inputs.size(),
+                        call.output_names.empty() ? nullptr : call.output_names.data(),
+                        call.outputs.data(), call.outputs.size());
     PyEval_RestoreThread(thread);
     if (PyErr_Occurred() != nullptr) {
       azl_status_release(status);
@@ -166,7 +166,8 @@ class NativeSession {
 
   // As in ONNX Runtime, no names mean every output.
   void choose_outputs(nb::handle names, Call& call) const {
-    if (PyUnicode_Check(names.ptr())) throw nb::type_error("output_names must be a list, not a str");
+    if (PyUnicode_Check(names.ptr()))
+      throw nb::type_error("output_names must be a list, not a str");
     if (!names.is_none()) {
       for (const nb::handle name : names) add_output(name, call);
     }

@@ -38,8 +38,9 @@ void check_buffers(const Ports& ports, std::span<const Datum> buffers) {
     const Datum& buffer = buffers[index];
     if (buffer.is_none()) continue;
     if (!buffer.is_tensor() || buffer.tensor().dtype() == DType::kString) {
-      fail(ErrorCode::kInvalidArgument, "the buffer for output \"{}\" must be a numeric tensor, not {}",
-           ports.name(index), buffer);
+      fail(ErrorCode::kInvalidArgument,
+           "the buffer for output \"{}\" must be a numeric tensor, not {}", ports.name(index),
+           buffer);
     }
     if (!buffer.tensor().is_aligned()) {
       fail(ErrorCode::kInvalidArgument, "the buffer for output \"{}\" is not aligned for {}",

@@ -1,0 +1,133 @@
+"""The onnx package's backend tests, cached on disk because generating them is slow.
+
+`python tests/python/backend_cases.py FOLDER` writes them as folders for `azolla test`.
+"""
+
+import dataclasses
+import fcntl
+import functools
+import os
+import pickle
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+# Newer releases of onnx no longer ship the last two.
+KINDS = ["node", "simple", "pytorch-converted", "pytorch-operator"]
+
+
+@dataclasses.dataclass
+class Case:
+    model: bytes
+    data_sets: list  # Of (inputs, expected outputs).
+    rtol: float
+    atol: float
+
+
+def _as_value(value):
+    if isinstance(value, onnx.TensorProto):
+        return numpy_helper.to_array(value)
+    return [_as_value(item) for item in value] if isinstance(value, list) else value
+
+
+def _read_value(path, declared):
+    proto, convert = {
+        "tensor_type": (onnx.TensorProto, numpy_helper.to_array),
+        "sequence_type": (onnx.SequenceProto, numpy_helper.to_list),
+        "optional_type": (onnx.OptionalProto, numpy_helper.to_optional),
+    }[declared.type.WhichOneof("value")]
+    return convert(proto.FromString(path.read_bytes()))
+
+
+def _read_values(folder, stem, declared):
+    count = len(list(folder.glob(f"{stem}_*.pb")))
+    return [_read_value(folder / f"{stem}_{i}.pb", declared[i]) for i in range(count)]
+
+
+def _fields(test):
+    if test.model is not None:
+        model = test.model
+        data_sets = [(_as_value(list(x)), _as_value(list(y))) for x, y in test.data_sets]
+    else:
+        model = onnx.load(Path(test.model_dir, "model.onnx"))
+        data_sets = [
+            (
+                _read_values(folder, "input", model.graph.input),
+                _read_values(folder, "output", model.graph.output),
+            )
+            for folder in sorted(Path(test.model_dir).glob("test_data_set_*"))
+        ]
+    return model.SerializeToString(), data_sets, test.rtol, test.atol
+
+
+def _generate(folder):
+    from onnx.backend.test import loader
+
+    np.random.seed(0)
+    kinds = [kind for kind in KINDS if kind == "node" or Path(loader.DATA_DIR, kind).is_dir()]
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        tests = [test for kind in kinds for test in loader.load_model_tests(kind=kind)]
+    for test in tests:
+        (folder / f"{test.name}.pickle").write_bytes(pickle.dumps(_fields(test)))
+    (folder / "names.tmp").write_text("\n".join(sorted(test.name for test in tests)))
+    (folder / "names.tmp").replace(folder / "names")
+
+
+@functools.cache
+def _folder():
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    folder = cache / "azolla" / f"backend-onnx-{onnx.__version__}-numpy-{np.__version__}"
+    folder.mkdir(parents=True, exist_ok=True)
+    with open(folder / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "names").exists():
+            _generate(folder)
+    return folder
+
+
+def names():
+    return (_folder() / "names").read_text().split()
+
+
+def load(name):
+    return Case(*pickle.loads((_folder() / f"{name}.pickle").read_bytes()))
+
+
+def _to_proto(value, declared):
+    kind = declared.type.WhichOneof("value")
+    if kind == "optional_type":
+        return numpy_helper.from_optional(value)
+    if isinstance(value, list):
+        return numpy_helper.from_list(value)
+    if isinstance(value, dict):
+        return numpy_helper.from_dict(value)
+    return numpy_helper.from_array(np.asarray(value))
+
+
+def write(name, folder):
+    """Writes a case in the layout of onnx_test_runner."""
+    case = load(name)
+    graph = onnx.ModelProto.FromString(case.model).graph
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "model.onnx").write_bytes(case.model)
+    (folder / "data.json").write_text(f'{{"rtol": {case.rtol}, "atol": {case.atol}}}')
+    for number, (inputs, outputs) in enumerate(case.data_sets):
+        data_set = folder / f"test_data_set_{number}"
+        data_set.mkdir(exist_ok=True)
+        for stem, values, infos in (
+            ("input", inputs, graph.input),
+            ("output", outputs, graph.output),
+        ):
+            for i, value in enumerate(values):
+                proto = _to_proto(value, infos[i])
+                (data_set / f"{stem}_{i}.pb").write_bytes(proto.SerializeToString())
+
+
+if __name__ == "__main__":
+    for case_name in names():
+        write(case_name, Path(sys.argv[1], case_name))

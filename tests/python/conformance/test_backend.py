@@ -1,0 +1,76 @@
+"""The onnx package's backend tests, through `azolla.backend`, at the package's own tolerances."""
+
+import backend_cases
+import numpy as np
+import pytest
+
+import azolla
+import azolla.backend
+
+RANDOM = "the expected output is one draw from NumPy's random generator"
+CODEC = "needs an image codec"
+
+# The only acceptable reasons are those two. A case that starts to pass fails the suite.
+EXPECTED_FAILURES = {
+    "test_image_decoder_decode_jpeg2k_rgb": CODEC,
+    "test_image_decoder_decode_jpeg_bgr": CODEC,
+    "test_image_decoder_decode_jpeg_grayscale": CODEC,
+    "test_image_decoder_decode_jpeg_rgb": CODEC,
+    "test_image_decoder_decode_png_rgb": CODEC,
+    "test_image_decoder_decode_tiff_rgb": CODEC,
+    "test_image_decoder_decode_webp_rgb": CODEC,
+}
+
+LEVELS = {
+    "optimized": azolla.GraphOptimizationLevel.ORT_ENABLE_ALL,
+    "plain": azolla.GraphOptimizationLevel.ORT_DISABLE_ALL,
+}
+
+
+def case_parameter(name):
+    reason = EXPECTED_FAILURES.get(name)
+    marks = [pytest.mark.xfail(reason=reason, strict=True)] if reason else []
+    return pytest.param(name, id=name.removeprefix("test_"), marks=marks)
+
+
+def assert_similar(got, expected, rtol, atol):
+    """The comparison of onnx's own runner, which also checks lengths and empty optionals."""
+    if expected is None:
+        assert got is None
+    elif isinstance(expected, list):
+        assert isinstance(got, list)
+        assert len(got) == len(expected)
+        for got_item, expected_item in zip(got, expected, strict=True):
+            assert_similar(got_item, expected_item, rtol, atol)
+    else:
+        assert_similar_arrays(got, np.asarray(expected), rtol, atol)
+
+
+def assert_similar_arrays(got, expected, rtol, atol):
+    if expected.dtype.kind in "OU":
+        expected = expected.astype(object)
+    assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
+    name = expected.dtype.name
+    if "float" not in name and "complex" not in name:
+        np.testing.assert_array_equal(got, expected)
+        return
+    if name == "bfloat16":
+        rtol = max(rtol, 2**-6)
+    if name not in ("float16", "float32", "float64", "complex64", "complex128"):
+        got, expected = got.astype(np.float32), expected.astype(np.float32)
+    np.testing.assert_allclose(got, expected, rtol=rtol, atol=atol)
+
+
+@pytest.mark.parametrize("level", LEVELS)
+@pytest.mark.parametrize("name", [case_parameter(name) for name in backend_cases.names()])
+def test_case(name, level):
+    case = backend_cases.load(name)
+    options = azolla.SessionOptions()
+    options.graph_optimization_level = LEVELS[level]
+    prepared = azolla.backend.prepare(case.model, sess_options=options)
+    for inputs, expected in case.data_sets:
+        assert_similar(list(prepared.run(inputs)), expected, case.rtol, case.atol)
+
+
+def test_every_expected_failure_is_a_case():
+    assert set(EXPECTED_FAILURES) <= set(backend_cases.names())

@@ -64,6 +64,7 @@ struct Attention {
   float scale = 1;
   float softcap = 0;                 // If positive, scores become softcap * tanh(score / softcap).
   std::span<const ScoreMask> masks;  // Applied in order, after the cap.
+  std::optional<float> floor;        // Scores are then raised to this.
   const float* sinks = nullptr;      // Per head, one more score, whose value is zero.
   UndefinedRows undefined_rows = UndefinedRows::kNan;
 

@@ -68,6 +68,7 @@ Value apply_masks(const Attention& op, ValueSpan operands, Value scores) {
     scores = op.fills[i] ? select(mask, scores, scalar_like(scores, *op.fills[i]))
                          : cast(cast(scores + cast(mask, dtype), mask.dtype()), dtype);
   }
+  if (op.floor) scores = maximum(scores, scalar_like(scores, *op.floor));
   const Value visible = visible_keys(op, operands);
   return visible ? select(visible, scores, scalar_like(scores, -kInfinity)) : scores;
 }

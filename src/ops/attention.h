@@ -38,6 +38,8 @@ struct Attention {
   // without is added, and the sums are rounded to its type.
   std::vector<std::optional<double>> fills;
 
+  std::optional<double> floor;  // Scores are raised to this after the masks.
+
   UndefinedRows undefined_rows = UndefinedRows::kNan;
 
   Types infer(Graph& graph, ValueSpan inputs) const;

@@ -113,6 +113,7 @@ void run_attention(const Attention& op, const KernelCall& call) {
                    .scale = *call.input(kScale).as<float>(),
                    .softcap = static_cast<float>(op.softcap),
                    .masks = masks,
+                   .floor = std::optional<float>(op.floor),
                    .sinks = sinks ? sinks->as<float>() : nullptr,
                    .undefined_rows = op.undefined_rows,
                    .positions = integers(call, kPositions),

@@ -121,13 +121,15 @@ class BlockAttention {
   }
 
   void adjust_scores(int64_t lane, KeyRange keys) {
-    if (a_.softcap > 0) {
+    const auto map_scores = [&](const auto& function) HWY_ATTR {
       for (int64_t key = 0; key < keys.end - keys.begin; ++key) {
         float* scores = scores_ + key * width_ + lane;
-        store(capped(load(scores), a_.softcap), scores);
+        store(function(load(scores)), scores);
       }
-    }
+    };
+    if (a_.softcap > 0) map_scores([&](Floats x) HWY_ATTR { return capped(x, a_.softcap); });
     for (const ScoreMask& mask : a_.masks) apply_mask(mask, lane, keys);
+    if (a_.floor) map_scores([&](Floats x) HWY_ATTR { return at_least(x, splat(*a_.floor)); });
     if (rows_[lane + kLanes - 1].visible.begin > keys.begin || rows_[lane].visible.end < keys.end) {
       hide_invisible(lane, keys);
     }
@@ -284,6 +286,7 @@ void weigh_row(const Attention& a, const QueryRow& row, KeyRange keys, float* sc
       const float* source = mask.data + row.offset(mask.strides) + (keys.begin + i) * stride;
       values = masked(values, load_strided(source, stride, count - i), mask);
     }
+    if (a.floor) values = at_least(values, splat(*a.floor));
     const auto visible = hn::And(hn::Ge(index, begin), hn::Lt(index, end));
     values = hn::IfThenElse(visible, values, splat(-kInfinity));
     store(values, scores + i);

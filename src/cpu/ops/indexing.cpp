@@ -1,7 +1,76 @@
+#include "ops/indexing.h"
+
+#include <algorithm>
+#include <cmath>
+#include <type_traits>
+
+#include "cpu/copy.h"
 #include "cpu/kernel_table.h"
+#include "cpu/ops/indexing/kernels.h"
+#include "ops/bit_packing.h"
+#include "ops/pad.h"
 
 namespace azl::cpu {
+namespace {
 
-void add_indexing_kernels(KernelTable& /*table*/) {}
+template <class T>
+int64_t range_length(T start, T limit, T step) {
+  if (step == 0) fail("the step of a range cannot be 0");
+  const auto checked = [&](auto length) {
+    if (!(length <= static_cast<decltype(length)>(kMostSize))) {
+      fail("the range from {} to {} in steps of {} has no usable length", start, limit, step);
+    }
+    return length > 0 ? static_cast<int64_t>(length) : 0;
+  };
+  if constexpr (std::is_floating_point_v<T>) {
+    return checked(std::ceil((limit - start) / step));
+  } else {
+    const __int128 distance = __int128{limit} - start;
+    const bool has_rest = distance % step != 0 && (distance > 0) == (step > 0);
+    return checked(distance / step + (has_rest ? 1 : 0));
+  }
+}
+
+KernelPointer make_range_length(KernelSetup& /*setup*/) {
+  return make_kernel([](const KernelCall& call) {
+    *call.output().as<int64_t>() = with_compute_type(call.input(0).dtype, [&]<class T>(T /*zero*/) {
+      const auto read = [&](size_t i) {
+        return *DenseInput(call.input(i), kDTypeOf<T>, call.threads()).as<T>();
+      };
+      return range_length(read(0), read(1), read(2));
+    });
+  });
+}
+
+KernelPointer make_require_within(KernelSetup& setup) {
+  return make_kernel([what = setup.op<RequireWithin>().what](const KernelCall& call) {
+    const IntSpan values(call.input(0).as<int64_t>(), call.input(0).count);
+    const int64_t lowest = *call.input(1).as<int64_t>();
+    const int64_t highest = *call.input(2).as<int64_t>();
+    for (const int64_t value : values) {
+      if (value < lowest || value > highest) {
+        fail("the {} {} is not between {} and {}", what, value, lowest, highest);
+      }
+    }
+    std::copy(values.begin(), values.end(), call.output().as<int64_t>());
+  });
+}
+
+}  // namespace
+
+void add_indexing_kernels(KernelTable& table) {
+  table.push_back({kOpId<Pad>, make_pad});
+  table.push_back({kOpId<GatherElements>, make_gather_elements});
+  table.push_back({kOpId<GatherSlices>, make_gather_slices});
+  table.push_back({kOpId<ScatterElements>, make_scatter_elements});
+  table.push_back({kOpId<ScatterSlices>, make_scatter_slices});
+  table.push_back({kOpId<NonZero>, make_nonzero});
+  table.push_back({kOpId<TopIndices>, make_top_indices});
+  table.push_back({kOpId<UniqueRows>, make_unique_rows});
+  table.push_back({kOpId<PackCodes>, make_pack_codes});
+  table.push_back({kOpId<UnpackCodes>, make_unpack_codes});
+  table.push_back({kOpId<RangeLength>, make_range_length});
+  table.push_back({kOpId<RequireWithin>, make_require_within});
+}
 
 }  // namespace azl::cpu

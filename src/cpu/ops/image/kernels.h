@@ -1,0 +1,12 @@
+// The factories of the image family's kernels.
+#pragma once
+
+#include "runtime/kernel.h"
+
+namespace azl::cpu {
+
+KernelPointer make_pool(KernelSetup& setup);
+KernelPointer make_pool_indices(KernelSetup& setup);
+KernelPointer make_resize(KernelSetup& setup);
+
+}  // namespace azl::cpu

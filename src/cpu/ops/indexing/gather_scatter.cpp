@@ -1,0 +1,168 @@
+#include <cstring>
+#include <type_traits>
+
+#include "cpu/copy.h"
+#include "cpu/loops.h"
+#include "cpu/ops/indexing/kernels.h"
+#include "cpu/ops/indexing/locator.h"
+#include "ops/indexing.h"
+#include "tensor/convert.h"
+
+namespace azl::cpu {
+namespace {
+
+void gather_blocks(const KernelCall& call, const Locator& locator) {
+  const int64_t bytes = byte_size(call.output().dtype, locator.block_size());
+  const auto* data = call.input(0).as<const std::byte>();
+  auto* y = call.output().as<std::byte>();
+  const int64_t grain = grain_for_cost(4 + bytes / 8);
+  call.threads().for_ranges(locator.count(), grain, [&](int64_t begin, int64_t end) {
+    locator.for_batches(begin, end, [&](int64_t first, IntSpan places) {
+      with_copy_size(bytes, [=](auto size) {
+        for (size_t i = 0; i < places.size(); ++i) {
+          std::memcpy(y + (first + i) * size, data + places[i] * size, size);
+        }
+      });
+    });
+  });
+}
+
+// The columns [begin, end) of the blocks whose updates are numbered from `first`.
+struct Stripe {
+  int64_t first;
+  IntSpan places;
+  int64_t begin;
+  int64_t end;
+};
+
+// Threads share out the columns of the blocks, so that each element gets its updates in order.
+void for_stripes(const Locator& locator, const Threads& threads,
+                 FunctionRef<void(const Stripe&)> body) {
+  const int64_t block = locator.block_size();
+  const int64_t share = std::max(ceil_div(block, threads.count()), grain_for_cost(locator.count()));
+  threads.for_ranges(block, round_up(share, 256), [&](int64_t begin, int64_t end) {
+    locator.for_batches(0, locator.count(),
+                        [&](int64_t first, IntSpan places) { body({first, places, begin, end}); });
+  });
+}
+
+void replace_blocks(const KernelCall& call, const Locator& locator) {
+  const int64_t width = byte_size(call.output().dtype);
+  const int64_t block = locator.block_size() * width;
+  for_stripes(locator, call.threads(), [&](const Stripe& stripe) {
+    const auto* updates = call.input(1).as<std::byte>() + stripe.begin * width;
+    auto* y = call.output().as<std::byte>() + stripe.begin * width;
+    with_copy_size((stripe.end - stripe.begin) * width, [=](auto size) {
+      for (size_t i = 0; i < stripe.places.size(); ++i) {
+        std::memcpy(y + stripe.places[i] * block, updates + (stripe.first + i) * block, size);
+      }
+    });
+  });
+}
+
+template <class T, class Combine>
+void combine_blocks(const T* updates, T* y, const Locator& locator, const Threads& threads,
+                    Combine combine) {
+  constexpr int64_t kGroup = 8;  // A loop of fixed length is one that compilers vectorise.
+  const int64_t block = locator.block_size();
+  for_stripes(locator, threads, [=](Stripe stripe) {
+    for (size_t i = 0; i < stripe.places.size(); ++i) {
+      const T* source = updates + (stripe.first + i) * block;
+      T* target = y + stripe.places[i] * block;
+      int64_t column = stripe.begin;
+      for (; column + kGroup <= stripe.end; column += kGroup) {
+        T group[kGroup];
+        for (int j = 0; j < kGroup; ++j) group[j] = combine(target[column + j], source[column + j]);
+        std::memcpy(target + column, group, sizeof(group));
+      }
+      for (; column < stripe.end; ++column) {
+        target[column] = combine(target[column], source[column]);
+      }
+    }
+  });
+}
+
+// Sums are wide enough not to overflow, and an integer mean is rounded down.
+template <class T>
+void average_blocks(const T* updates, T* y, int64_t count, const Locator& locator) {
+  using Sum = std::conditional_t<std::is_integral_v<T>, __int128, long double>;
+  const int64_t block = locator.block_size();
+  std::vector<Sum> sums(y, y + count);
+  Ints terms(count / block, 1);
+  locator.for_batches(0, locator.count(), [&](int64_t first, IntSpan places) {
+    const T* source = updates + first * block;
+    for (const int64_t place : places) {
+      ++terms[place];
+      for (int64_t j = 0; j < block; ++j) sums[place * block + j] += *source++;
+    }
+  });
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t divisor = terms[i / block];
+    if (divisor == 1) continue;
+    const Sum mean = sums[i] / divisor;
+    y[i] = static_cast<T>(std::is_integral_v<T> && mean * divisor > sums[i] ? mean - 1 : mean);
+  }
+}
+
+template <class T>
+void reduce_blocks(const KernelCall& call, const Locator& locator, Update update) {
+  using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+  const Threads& threads = call.threads();
+  const DenseInput dense_updates(call.input(1), kDTypeOf<T>, threads);
+  const DenseOutput output(call.output(), kDTypeOf<T>);
+  const T* updates = dense_updates.as<T>();
+  T* y = output.as<T>();
+  convert(call.input(0).dtype, call.input(0).data, kDTypeOf<T>, y, call.output().count);
+  const auto apply = [&](auto combine) { combine_blocks(updates, y, locator, threads, combine); };
+  if (update == Update::kAdd) {
+    apply([](T a, T b) { return static_cast<T>(Wrapping(a) + Wrapping(b)); });
+  } else if (update == Update::kMultiply) {
+    apply([](T a, T b) { return static_cast<T>(Wrapping(a) * Wrapping(b)); });
+  } else if (update == Update::kMinimum) {
+    apply([](T a, T b) { return b < a || b != b ? b : a; });
+  } else if (update == Update::kMaximum) {
+    apply([](T a, T b) { return b > a || b != b ? b : a; });
+  } else {
+    average_blocks(updates, y, call.output().count, locator);
+  }
+  output.commit();
+}
+
+void scatter_blocks(const KernelCall& call, const Locator& locator, Update update) {
+  if (update == Update::kReplace) {
+    copy_elements(call.input(0), call.output(), call.threads());
+    return replace_blocks(call, locator);
+  }
+  with_compute_type(call.output().dtype,
+                    [&](auto zero) { reduce_blocks<decltype(zero)>(call, locator, update); });
+}
+
+}  // namespace
+
+KernelPointer make_gather_elements(KernelSetup& setup) {
+  setup.accept_misaligned(0);
+  return make_kernel([op = setup.op<GatherElements>()](const KernelCall& call) {
+    gather_blocks(call, Locator::of_elements(call.input(0), call.input(1), op.axis));
+  });
+}
+
+KernelPointer make_gather_slices(KernelSetup& setup) {
+  setup.accept_misaligned(0);
+  return make_kernel([op = setup.op<GatherSlices>()](const KernelCall& call) {
+    gather_blocks(call, Locator::of_slices(call.input(0), call.input(1), op.batch_axes));
+  });
+}
+
+KernelPointer make_scatter_elements(KernelSetup& setup) {
+  return make_kernel([op = setup.op<ScatterElements>()](const KernelCall& call) {
+    scatter_blocks(call, Locator::of_elements(call.input(0), call.input(2), op.axis), op.update);
+  });
+}
+
+KernelPointer make_scatter_slices(KernelSetup& setup) {
+  return make_kernel([op = setup.op<ScatterSlices>()](const KernelCall& call) {
+    scatter_blocks(call, Locator::of_slices(call.input(0), call.input(2), 0), op.update);
+  });
+}
+
+}  // namespace azl::cpu

@@ -1,0 +1,53 @@
+// The inner loops of pooling and interpolation. Each makes one output row from some input rows.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+namespace azl::kernels {
+
+// `size` successive outputs. Output i takes the elements at offset + i + k * tap_stride, for each
+// k below `taps`, from every row.
+struct PoolSpan {
+  int64_t offset;
+  int64_t size;
+  int64_t taps;
+  int64_t divisor;  // Of a sum.
+};
+
+template <class T>
+struct PoolRow {
+  std::span<const T* const> rows;
+  std::span<const PoolSpan> spans;
+  int64_t tap_stride;
+  double divisor;  // Of every sum, on top of its span's.
+  T* y;
+};
+
+// An interpolated position is a weighted sum of `count` successive input positions.
+struct Taps {
+  int64_t first;
+  int64_t count;
+};
+
+struct ResampleKernels {
+  void (*pool_sum)(const PoolRow<float>& row);
+  void (*pool_maximum)(const PoolRow<float>& row);
+  void (*pool_maximum_uint8)(const PoolRow<uint8_t>& row);
+  void (*pool_maximum_int8)(const PoolRow<int8_t>& row);
+
+  // y = the sum over k of weights[k] * rows[k], on `size` elements.
+  void (*blend_rows)(const float* const* rows, const float* weights, int64_t count, float* y,
+                     int64_t size);
+
+  // Output pixel p blends the pixels taps[p] of `x`, with the weights from weights[p * width].
+  void (*blend_pixels)(const float* x, std::span<const Taps> taps, const float* weights,
+                       int64_t width, int64_t channels, float* y);
+
+  // y[i] = the sum over k below `width` of weights[k * size + i] * x[offsets[k * size + i]].
+  // A term of weight 0 is left out, but its offset is still read from.
+  void (*blend_gathered)(const float* x, const int32_t* offsets, const float* weights,
+                         int64_t width, float* y, int64_t size);
+};
+
+}  // namespace azl::kernels

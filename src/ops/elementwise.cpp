@@ -23,6 +23,29 @@ constexpr std::array kNames = {
     "shift_left", "shift_right", "equal",        "less",       "less_equal", "select"};
 static_assert(kNames.size() == static_cast<size_t>(kSelect) + 1);
 
+bool is_defined(ScalarFunction function, DType dtype) {
+  switch (function) {
+    case kNot:
+    case kAnd:
+    case kOr:
+    case kXor:
+      return is_integer(dtype) || dtype == DType::kBool;
+    case kShiftLeft:
+    case kShiftRight:
+      return is_integer(dtype);
+    case kSelect:
+      return true;
+    case kAbs:
+    case kNegate:
+    case kSign:
+    case kIsNan:
+      break;
+    default:
+      if (arity(function) == 1) return is_float(dtype);
+  }
+  return is_numeric(dtype) || dtype == DType::kBool;
+}
+
 DType result_type(ScalarFunction function, ValueSpan inputs) {
   if (function == kSelect && inputs[0].dtype() != DType::kBool) {
     fail("the condition is {}, not bool", inputs[0]);
@@ -31,8 +54,10 @@ DType result_type(ScalarFunction function, ValueSpan inputs) {
   if (function != kPow && data.front().dtype() != data.back().dtype()) {
     fail("the operands have different element types: {} and {}", data.front(), data.back());
   }
-  if (function != kSelect) {
-    for (const Value input : inputs) compute_type(input.dtype());
+  for (const Value input : inputs) {
+    if (!is_defined(function, input.dtype()) || is_sub_byte(input.dtype())) {
+      fail("{} is not defined for {}", function, input);
+    }
   }
   const bool is_test =
       function == kIsNan || function == kEqual || function == kLess || function == kLessEqual;

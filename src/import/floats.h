@@ -1,0 +1,25 @@
+// For operators that are a formula: it is worked in float32 or float64, and rounded once.
+#pragma once
+
+#include "import/node_context.h"
+#include "ops/elementwise.h"
+
+namespace azl::import {
+
+inline Value float_input(const NodeContext& node, size_t i) {
+  const Value x = node.input(i);
+  if (!is_float(x.dtype())) fail("input {} must have floating-point elements, but is {}", i, x);
+  return x;
+}
+
+// Narrow floats become float32, and integers float64.
+inline Value as_wide_float(Value x) {
+  return cast(x, is_float(x.dtype()) ? compute_type(x.dtype()) : DType::kFloat64);
+}
+
+template <class Formula>
+Value in_wide_floats(Value x, const Formula& formula) {
+  return cast(formula(as_wide_float(x)), x.dtype());
+}
+
+}  // namespace azl::import

@@ -1,0 +1,127 @@
+// Arg-reductions and accumulations, which walk along an axis in order. Each piece of work is a
+// strip of columns whose running state stays in the first-level cache.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <type_traits>
+
+#include "kernels/dispatch.h"
+#include "kernels/reduce.h"
+
+namespace azl::kernels {
+namespace {
+
+constexpr int64_t kStrip = 256;
+constexpr int64_t kTaskElements = 16 * 1024;
+
+struct Strip {
+  int64_t outer;
+  int64_t first_column;
+  int64_t columns;
+};
+
+template <class Body>
+void for_each_strip(AxisSplit split, const Threads& threads, const Body& body) {
+  if (split.size == 0 || split.inner == 0) return;
+  const int64_t strips = ceil_div(split.inner, kStrip);
+  const int64_t grain = ceil_div(kTaskElements, split.size * std::min(split.inner, kStrip));
+  threads.for_ranges(split.outer * strips, grain, [&](int64_t begin, int64_t end) {
+    Strip strip{begin / strips, begin % strips * kStrip, 0};
+    for (int64_t index = begin; index < end; ++index) {
+      strip.columns = std::min(kStrip, split.inner - strip.first_column);
+      body(strip);
+      strip.first_column += kStrip;
+      if (strip.first_column >= split.inner) strip = {strip.outer + 1, 0, 0};
+    }
+  });
+}
+
+// Walking backwards finds the last of several equals.
+template <class T>
+void search_strip(ArgSearch search, const T* source, AxisSplit split, int64_t columns,
+                  int64_t* target) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (split.inner == 1) {
+      *target = active<ReduceKernels>().arg_extreme(source, split.size, search);
+      return;
+    }
+  }
+  std::array<T, kStrip> best;
+  const int64_t first = search.last ? split.size - 1 : 0;
+  std::copy_n(source + first * split.inner, columns, best.begin());
+  std::fill_n(target, columns, first);
+  for (int64_t step = 1; step < split.size; ++step) {
+    const int64_t index = search.last ? first - step : step;
+    for (int64_t i = 0; i < columns; ++i) {
+      const T value = source[index * split.inner + i];
+      const bool loses = search.largest ? value <= best[i] : value >= best[i];
+      if (loses || best[i] != best[i]) continue;
+      best[i] = value;
+      target[i] = index;
+    }
+  }
+}
+
+double log_add_exp(double a, double b) {
+  if (a == b) return a + std::log(2.0);  // Also for equal infinities, which have no difference.
+  return std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
+}
+
+template <class T, class Total, class Combine>
+void accumulate_all(Accumulation how, Total identity, Combine combine, const T* source,
+                    AxisSplit split, T* target, const Threads& threads) {
+  const auto advance = [=](Total& total, int64_t at) {
+    const Total next = combine(total, static_cast<Total>(source[at]));
+    target[at] = static_cast<T>(how.exclusive ? total : next);
+    total = next;
+  };
+  const int64_t stride = how.reverse ? -split.inner : split.inner;
+  for_each_strip(split, threads, [=](Strip strip) {
+    const int64_t first = strip.outer * split.size + (how.reverse ? split.size - 1 : 0);
+    int64_t at = first * split.inner + strip.first_column;
+    if (strip.columns == 1) {
+      Total total = identity;
+      for (int64_t step = 0; step < split.size; ++step, at += stride) advance(total, at);
+      return;
+    }
+    std::array<Total, kStrip> totals;
+    std::fill_n(totals.begin(), strip.columns, identity);
+    for (int64_t step = 0; step < split.size; ++step, at += stride) {
+      for (int64_t i = 0; i < strip.columns; ++i) advance(totals[i], at + i);
+    }
+  });
+}
+
+}  // namespace
+
+void arg_reduce(ArgSearch search, DType dtype, const void* source, AxisSplit split, int64_t* target,
+                const Threads& threads) {
+  with_compute_type(dtype, [&]<class T>(T) {
+    for_each_strip(split, threads, [&](Strip strip) {
+      const int64_t offset = strip.outer * split.size * split.inner + strip.first_column;
+      search_strip(search, static_cast<const T*>(source) + offset, split, strip.columns,
+                   target + strip.outer * split.inner + strip.first_column);
+    });
+  });
+}
+
+void accumulate(Accumulation how, DType dtype, const void* source, AxisSplit split, void* target,
+                const Threads& threads) {
+  with_compute_type(dtype, [&]<class T>(T) {
+    using Total = std::conditional_t<std::is_integral_v<T>, uint64_t, double>;
+    const auto run = [&](Total identity, auto combine) {
+      accumulate_all(how, identity, combine, static_cast<const T*>(source), split,
+                     static_cast<T*>(target), threads);
+    };
+    if (how.kind == Accumulation::Kind::kSum) {
+      run(0, [](Total a, Total b) { return a + b; });
+    } else if (how.kind == Accumulation::Kind::kProduct) {
+      run(1, [](Total a, Total b) { return a * b; });
+    } else if constexpr (std::is_floating_point_v<T>) {
+      run(-std::numeric_limits<double>::infinity(), log_add_exp);
+    }
+  });
+}
+
+}  // namespace azl::kernels

@@ -1,0 +1,323 @@
+// The rows of the scalar table that pay to vectorise: nearly all for float32, and the cheap ones
+// for int32 (which bool and the narrower integers compute in), int64 and float64.
+#include "kernels/elementwise.h"
+
+#include <cmath>
+#include <type_traits>
+
+#include "kernels/simd/math.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace azl::kernels::AZL_TARGET {
+namespace {
+
+static_assert(kLanes <= kUniformCopies);
+
+constexpr int kDivisionCost = 2;
+constexpr int kPolynomialCost = 5;
+
+// result[i] = function(operands[i]...), where the result is as wide as T. The tail is a partial
+// vector, so an element's bits do not depend on its position.
+template <class T, class Function, class... Operands>
+HWY_INLINE void map(const ArrayCall& call, const Function& function, const Operands... operands) {
+  const hn::ScalableTag<T> tag;
+  constexpr int64_t kStep = hn::MaxLanes(hn::ScalableTag<T>());
+  T* result = static_cast<T*>(call.result);
+  const int64_t count = call.count;
+  int64_t i = 0;
+  for (; i + kStep <= count; i += kStep) {
+    const auto values = function(hn::LoadU(tag, operands.template at<T>(i))...);
+    hn::StoreU(hn::BitCast(tag, values), tag, result + i);
+  }
+  if (i == count) return;
+  const auto values = function(load_partial(tag, operands.template at<T>(i), count - i)...);
+  store_partial(hn::BitCast(tag, values), tag, result + i, count - i);
+}
+
+template <auto kFunction>
+struct Inlined {
+  template <class... Vectors>
+  HWY_INLINE auto operator()(Vectors... vectors) const {
+    return kFunction(vectors...);
+  }
+};
+
+template <auto kFunction, class T = float>
+void unary(const ArrayCall& call) {
+  map<T>(call, Inlined<kFunction>(), call.operands[0]);
+}
+
+template <auto kFunction, class T = float>
+void binary(const ArrayCall& call) {
+  map<T>(call, Inlined<kFunction>(), call.operands[0], call.operands[1]);
+}
+
+template <auto kFunction, class T = float>
+void ternary(const ArrayCall& call) {
+  map<T>(call, Inlined<kFunction>(), call.operands[0], call.operands[1], call.operands[2]);
+}
+
+template <Activation::Kind kKind>
+void activation(const ArrayCall& call) {
+  const Activator<kKind> apply{splat(static_cast<float>(call.alpha)),
+                               splat(static_cast<float>(call.beta))};
+  map<float>(call, apply, call.operands[0]);
+}
+
+template <class T>
+struct Rows {
+  using Tag = hn::ScalableTag<T>;
+  using V = hn::Vec<Tag>;
+
+  static HWY_INLINE Int32s truth(hn::Mask<Tag> mask) {
+    return hn::IfThenElseZero(hn::RebindMask(Int32Tag(), mask), hn::Set(Int32Tag(), 1));
+  }
+
+  static HWY_INLINE V abs(V x) { return hn::Abs(x); }
+  static HWY_INLINE V negate(V x) { return hn::Neg(x); }
+  static HWY_INLINE V add(V a, V b) { return hn::Add(a, b); }
+  static HWY_INLINE V subtract(V a, V b) { return hn::Sub(a, b); }
+  static HWY_INLINE V multiply(V a, V b) { return hn::Mul(a, b); }
+  static HWY_INLINE V divide(V a, V b) { return hn::Div(a, b); }
+  static HWY_INLINE V multiply_add(V a, V b, V c) { return hn::Add(hn::Mul(a, b), c); }
+  static HWY_INLINE V sqrt(V x) { return hn::Sqrt(x); }
+  static HWY_INLINE V floor(V x) { return hn::CopySign(hn::Floor(x), x); }
+  static HWY_INLINE V ceil(V x) { return hn::CopySign(hn::Ceil(x), x); }
+  static HWY_INLINE V min(V a, V b) { return hn::Min(a, b); }
+  static HWY_INLINE V max(V a, V b) { return hn::Max(a, b); }
+  static HWY_INLINE V bitwise_and(V a, V b) { return hn::And(a, b); }
+  static HWY_INLINE V bitwise_or(V a, V b) { return hn::Or(a, b); }
+  static HWY_INLINE V bitwise_xor(V a, V b) { return hn::Xor(a, b); }
+  static HWY_INLINE Int32s is_nan(V x) { return truth(hn::IsNaN(x)); }
+  static HWY_INLINE Int32s equal(V a, V b) { return truth(hn::Eq(a, b)); }
+  static HWY_INLINE Int32s less(V a, V b) { return truth(hn::Lt(a, b)); }
+  static HWY_INLINE Int32s less_equal(V a, V b) { return hn::Or(less(a, b), equal(a, b)); }
+  static HWY_INLINE V select(V condition, V a, V b) {
+    return hn::IfThenElse(hn::Eq(condition, hn::Zero(Tag())), b, a);
+  }
+};
+
+HWY_INLINE Floats sign(Floats x) {
+  return hn::IfThenElse(hn::Gt(hn::Abs(x), splat(0)), hn::CopySign(splat(1), x), x);
+}
+
+// Highway's Round is wrong just under one half where it is emulated.
+HWY_INLINE Floats round(Floats x) {
+  const Floats whole = splat(0x1p23F);
+  const Floats rounded = hn::CopySign(hn::Sub(hn::Add(hn::Abs(x), whole), whole), x);
+  return hn::IfThenElse(hn::Lt(hn::Abs(x), whole), rounded, x);
+}
+
+HWY_INLINE Floats reciprocal(Floats x) {
+  return hn::Div(splat(1), x);
+}
+
+HWY_INLINE Floats softplus(Floats x) {
+  return hn::Add(at_least(x, splat(0)), log1p(exp(hn::Neg(hn::Abs(x)))));
+}
+
+// Up to here the products below are exact, or near enough, with or without fused multiply-add.
+constexpr float kMostReducedAngle = HWY_NATIVE_FMA ? 0x1p17F : 0x1p12F;
+
+template <bool kCosine>
+HWY_NOINLINE Floats mend_large_angles(Floats x, Floats results) {
+  float angles[kLanes];
+  float mended[kLanes];
+  store(x, angles);
+  store(results, mended);
+  for (int lane = 0; lane < kLanes; ++lane) {
+    if (std::abs(angles[lane]) <= kMostReducedAngle) continue;
+    mended[lane] = kCosine ? std::cos(angles[lane]) : std::sin(angles[lane]);
+  }
+  return load(mended);
+}
+
+// x = n pi / 2 + r, with pi / 2 in four parts. The quadrant picks the polynomial and the sign.
+template <bool kCosine>
+HWY_INLINE Floats sine(Floats x) {
+  const Floats size = hn::Abs(x);
+  const Floats rounded = hn::MulAdd(size, splat(0.636619772F), splat(0x1.8p23F));
+  const Floats n = hn::Sub(rounded, splat(0x1.8p23F));
+  Floats r = hn::MulAdd(n, splat(-0x1.92p0F), size);
+  r = hn::MulAdd(n, splat(-0x1.fb4p-12F), r);
+  r = hn::MulAdd(n, splat(-0x1.444p-24F), r);
+  r = hn::MulAdd(n, splat(-0x1.68c234p-39F), r);
+
+  const Floats square = hn::Mul(r, r);
+  const Floats odd = hn::MulAdd(
+      hn::Mul(r, square), polynomial(square, -1.6666655e-1F, 8.332161e-3F, -1.9515296e-4F), r);
+  const Floats even = polynomial(square, 1.0F, -0.5F, 4.1666646e-2F, -1.3887316e-3F, 2.4433157e-5F);
+
+  const Uint32Tag tag;
+  const Uint32s quadrant = hn::Add(hn::BitCast(tag, rounded), hn::Set(tag, kCosine ? 1 : 0));
+  const auto is_even = hn::RebindMask(FloatTag(), hn::TestBit(quadrant, hn::Set(tag, 1)));
+  Floats flip = hn::BitCast(FloatTag(), hn::ShiftLeft<30>(quadrant));
+  if constexpr (!kCosine) flip = hn::Xor(flip, x);
+  const Floats results = hn::Xor(hn::IfThenElse(is_even, even, odd), hn::And(flip, splat(-0.0F)));
+  if (hn::AllFalse(FloatTag(), hn::Gt(size, splat(kMostReducedAngle)))) return results;
+  return mend_large_angles<kCosine>(x, results);
+}
+
+HWY_INLINE Floats square(Floats x) {
+  return hn::Mul(x, x);
+}
+
+HWY_INLINE Floats cube(Floats x) {
+  return hn::Mul(square(x), x);
+}
+
+HWY_INLINE Floats fourth_power(Floats x) {
+  return square(square(x));
+}
+
+// Unlike sqrt, pow gives +0 for -0 and infinity for minus infinity.
+HWY_INLINE Floats half_power(Floats x) {
+  const Floats root = hn::Add(hn::Sqrt(x), splat(0));
+  return hn::IfThenElse(hn::Eq(x, splat(-kInfinity)), splat(kInfinity), root);
+}
+
+HWY_INLINE Floats minus_half_power(Floats x) {
+  return reciprocal(half_power(x));
+}
+
+void power(const ArrayCall& call) {
+  const ArrayOperand base = call.operands[0];
+  const ArrayOperand exponent = call.operands[1];
+  if (exponent.mask == ArrayOperand::kUniform) {
+    const float value = *exponent.at<float>(0);
+    if (value == 2) return unary<square>(call);
+    if (value == 3) return unary<cube>(call);
+    if (value == 4) return unary<fourth_power>(call);
+    if (value == -1) return unary<reciprocal>(call);
+    if (value == 0.5F) return unary<half_power>(call);
+    if (value == -0.5F) return unary<minus_half_power>(call);
+  }
+  auto* result = static_cast<float*>(call.result);
+  for (int64_t i = 0; i < call.count; ++i) {
+    result[i] = std::pow(*base.at<float>(i), *exponent.at<float>(i));
+  }
+}
+
+// clang-format off
+
+ArrayKernel find_float32_row(ScalarFunction function) {
+  using enum ScalarFunction;
+  using Kind = Activation::Kind;
+  using R = Rows<float>;
+  switch (function) {
+    case kAbs:         return {unary<R::abs>};
+    case kNegate:      return {unary<R::negate>};
+    case kSign:        return {unary<sign>};
+    case kFloor:       return {unary<R::floor>};
+    case kCeil:        return {unary<R::ceil>};
+    case kRound:       return {unary<round>};
+    case kReciprocal:  return {unary<reciprocal>, kDivisionCost};
+    case kSqrt:        return {unary<R::sqrt>, kDivisionCost};
+    case kExp:         return {unary<exp>, kPolynomialCost};
+    case kExpm1:       return {unary<expm1>, kPolynomialCost};
+    case kLog:         return {unary<log>, kPolynomialCost};
+    case kLog1p:       return {unary<log1p>, kPolynomialCost};
+    case kSin:         return {unary<sine<false>>, kPolynomialCost};
+    case kCos:         return {unary<sine<true>>, kPolynomialCost};
+    case kTanh:        return {unary<tanh>, kPolynomialCost};
+    case kErf:         return {unary<erf>, kPolynomialCost};
+    case kSigmoid:     return {unary<sigmoid>, kPolynomialCost};
+    case kSoftplus:    return {unary<softplus>, 2 * kPolynomialCost};
+    case kSilu:        return {unary<silu>, kPolynomialCost};
+    case kGelu:        return {unary<gelu>, kPolynomialCost};
+    case kGeluTanh:    return {unary<gelu_tanh>, kPolynomialCost};
+    case kClamp:       return {activation<Kind::kClamp>};
+    case kLeakyRelu:   return {activation<Kind::kLeakyRelu>};
+    case kHardSigmoid: return {activation<Kind::kHardSigmoid>};
+    case kHardSwish:   return {activation<Kind::kHardSwish>};
+    case kIsNan:       return {unary<R::is_nan>};
+    case kAdd:         return {binary<R::add>};
+    case kSubtract:    return {binary<R::subtract>};
+    case kMultiply:    return {binary<R::multiply>};
+    case kDivide:      return {binary<R::divide>, kDivisionCost};
+    case kPow:         return {power, 2 * kPolynomialCost};
+    case kMinimum:     return {binary<minimum>};
+    case kMaximum:     return {binary<maximum>};
+    case kEqual:       return {binary<R::equal>};
+    case kLess:        return {binary<R::less>};
+    case kLessEqual:   return {binary<R::less_equal>};
+    default:           return {};
+  }
+}
+
+ArrayKernel find_int32_row(ScalarFunction function) {
+  using enum ScalarFunction;
+  using T = int32_t;
+  using R = Rows<T>;
+  switch (function) {
+    case kAdd:       return {binary<R::add, T>};
+    case kSubtract:  return {binary<R::subtract, T>};
+    case kMultiply:  return {binary<Rows<uint32_t>::multiply, uint32_t>};
+    case kMinimum:   return {binary<R::min, T>};
+    case kMaximum:   return {binary<R::max, T>};
+    case kAnd:       return {binary<R::bitwise_and, T>};
+    case kOr:        return {binary<R::bitwise_or, T>};
+    case kXor:       return {binary<R::bitwise_xor, T>};
+    case kEqual:     return {binary<R::equal, T>};
+    case kLess:      return {binary<R::less, T>};
+    case kLessEqual: return {binary<R::less_equal, T>};
+    default:         return {};
+  }
+}
+
+template <class T>
+ArrayKernel find_wide_row(ScalarFunction function) {
+  using enum ScalarFunction;
+  using R = Rows<T>;
+  if constexpr (std::is_floating_point_v<T>) {
+    if (function == kMultiply) return {binary<R::multiply, T>, 2};
+    if (function == kDivide)   return {binary<R::divide, T>, 2 * kDivisionCost};
+    if (function == kSqrt)     return {unary<R::sqrt, T>, 2 * kDivisionCost};
+  }
+  if (function == kAdd)      return {binary<R::add, T>, 2};
+  if (function == kSubtract) return {binary<R::subtract, T>, 2};
+  return {};
+}
+
+// clang-format on
+
+ArrayKernel find_row(ScalarFunction function, DType dtype) {
+  if (function == ScalarFunction::kSelect) {
+    return {bit_width(dtype) == 32 ? ternary<Rows<int32_t>::select, int32_t> : nullptr};
+  }
+  if (dtype == DType::kFloat32) return find_float32_row(function);
+  if (dtype == DType::kInt32) return find_int32_row(function);
+  if (dtype == DType::kFloat64) return find_wide_row<double>(function);
+  return find_wide_row<uint64_t>(function);
+}
+
+// Each row ends with a whole vector, whose excess the next row overwrites.
+void gather_rows(const void* source, const StridedRows& block, void* target) {
+  const auto [rows, row_stride, columns, column_stride] = block;
+  const hn::CappedTag<int32_t, 1> one;
+  for (int64_t row = 0; row < rows; ++row) {
+    const int32_t* from = static_cast<const int32_t*>(source) + row * row_stride;
+    int32_t* to = static_cast<int32_t*>(target) + row * columns;
+    int64_t i = 0;
+    if (column_stride == 0) {
+      const Int32s value = hn::Set(Int32Tag(), hn::GetLane(hn::LoadU(one, from)));
+      for (; i < columns; i += kLanes) hn::StoreU(value, Int32Tag(), to + i);
+    } else if (column_stride == 1) {
+      for (; i + kLanes <= columns; i += kLanes) {
+        hn::StoreU(hn::LoadU(Int32Tag(), from + i), Int32Tag(), to + i);
+      }
+      if (i == columns) continue;
+      hn::StoreU(load_partial(Int32Tag(), from + i, columns - i), Int32Tag(), to + i);
+    } else {
+      for (; i < columns; ++i) hwy::CopyBytes<sizeof(int32_t)>(from + i * column_stride, to + i);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace azl::kernels::AZL_TARGET
+HWY_AFTER_NAMESPACE();
+
+AZL_EXPORT_KERNELS(ElementwiseKernels, {.find = find_row,
+                                        .multiply_add = ternary<Rows<float>::multiply_add>,
+                                        .gather_rows = gather_rows})

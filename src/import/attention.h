@@ -18,4 +18,6 @@ struct RotaryTables {
 // `rotated_size` elements of each head turn, or all if that is 0.
 Value rotate_heads(Value x, const RotaryTables& tables, const Dim& heads, int64_t rotated_size);
 
+Values linear_attention(NodeContext& node);
+
 }  // namespace azl::import

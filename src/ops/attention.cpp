@@ -148,8 +148,7 @@ std::string Attention::describe() const {
 AttentionBuilder::AttentionBuilder(Value q, Value k, Value v) : operands_{q, k, v} {
   check_heads(q, k, v);
   operands_.resize(kFirstMask);
-  const Value size = cast(dim_scalar(q.graph(), max(q.dim(3), 1)), DType::kFloat64);
-  set_scale(unary(ScalarFunction::kReciprocal, sqrt(size)));
+  set_scale(default_scale(q.dim(3), q));
 }
 
 void AttentionBuilder::set_scale(Value scale) {
@@ -181,6 +180,11 @@ void AttentionBuilder::add_mask(Value mask, std::optional<double> fill) {
 AttentionBuilder::Scores AttentionBuilder::scores() const {
   op_.infer(graph_of(operands_), operands_);
   return compute_scores(op_, operands_);
+}
+
+Value default_scale(const Dim& key_size, Value model) {
+  const Value size = cast(dim_scalar(model.graph(), max(key_size, 1)), DType::kFloat64);
+  return cast(unary(ScalarFunction::kReciprocal, sqrt(size)), compute_type(model.dtype()));
 }
 
 Value split_heads(Value x, const Dim& heads) {

@@ -84,6 +84,9 @@ class AttentionBuilder {
   Values operands_;
 };
 
+// 1 / sqrt(key_size), as a scalar in the graph and the compute type of `model`.
+Value default_scale(const Dim& key_size, Value model);
+
 // [batch, sequence, heads * size] to [batch, heads, sequence, size].
 Value split_heads(Value x, const Dim& heads);
 

@@ -1,4 +1,4 @@
-// Attention and rotary embedding of every type that computes in float32. Float64 is decomposed.
+// Attention, its cache, rotary embedding and linear attention. Float64 is decomposed.
 #include "ops/attention.h"
 
 #include <algorithm>
@@ -7,7 +7,10 @@
 #include "cpu/copy.h"
 #include "cpu/kernel_table.h"
 #include "kernels/dispatch.h"
+#include "kernels/linear_attention.h"
 #include "kernels/normalize.h"
+#include "ops/cache.h"
+#include "ops/linear_attention.h"
 #include "ops/rotary.h"
 
 namespace azl::cpu {
@@ -159,12 +162,77 @@ KernelPointer make_rotary(KernelSetup& setup) {
   return make_kernel([op = setup.op<Rotary>()](const KernelCall& call) { run_rotary(op, call); });
 }
 
+void run_append_to_cache(const KernelCall& call) {
+  const TensorView& past = call.input(0);
+  const TensorView& rows = call.input(1);
+  const TensorView& cache = call.output();
+  const int64_t* kept = call.input(2).as<int64_t>();
+  for (int64_t b = 0; b < cache.dim(0); ++b) {
+    if (kept[b] < 0 || kept[b] > past.dim(2) || kept[b] + rows.dim(2) > cache.dim(2)) {
+      fail("cannot keep {} of {} past rows and add {} in a cache of {}", kept[b], past.dim(2),
+           rows.dim(2), cache.dim(2));
+    }
+  }
+  const int64_t row_bytes = byte_size(cache.dtype, cache.dim(3));
+  const auto head_of = [&](const TensorView& view, int64_t head) {
+    return view.as<std::byte>() + head * view.dim(2) * row_bytes;
+  };
+  const int64_t grain = ceil_div(kElementsPerTask, cache.dim(2) * cache.dim(3));
+  call.threads().for_ranges(cache.dim(0) * cache.dim(1), grain, [&](int64_t begin, int64_t end) {
+    for (int64_t head = begin; head < end; ++head) {
+      std::byte* next = head_of(cache, head);
+      next = std::copy_n(head_of(past, head), kept[head / cache.dim(1)] * row_bytes, next);
+      next = std::copy_n(head_of(rows, head), rows.dim(2) * row_bytes, next);
+      std::fill(next, head_of(cache, head + 1), std::byte{0});
+    }
+  });
+}
+
+KernelPointer make_append_to_cache(KernelSetup& /*setup*/) {
+  return make_kernel([](const KernelCall& call) { run_append_to_cache(call); });
+}
+
+// Tokens depend on each other, so threads share out the heads.
+void run_linear_attention(const KernelCall& call) {
+  using Op = LinearAttention;
+  const TensorView& q = call.input(Op::kQuery);
+  const int64_t tokens = q.dim(1);
+  const int64_t heads = q.dim(2);
+  const int64_t readers = q.dim(3);
+  const int64_t key_size = q.dim(4);
+  const int64_t value_size = call.output().dim(4);
+  const int64_t state_size = key_size * value_size;
+  const auto step = kernels::active<kernels::LinearAttentionKernels>().step;
+  const auto at = [&](Op::Operand i, int64_t offset) {
+    return call.has_input(i) ? call.input(i).as<const float>() + offset : nullptr;
+  };
+  call.threads().for_each(q.dim(0) * heads, [&](int64_t task) {
+    float* state = call.output(1).as<float>() + task * state_size;
+    std::copy_n(at(Op::kState, task * state_size), state_size, state);
+    for (int64_t token = 0; token < tokens; ++token) {
+      const int64_t i = (task / heads * tokens + token) * heads + task % heads;
+      step({state, at(Op::kQuery, i * readers * key_size), at(Op::kKey, i * key_size),
+            at(Op::kValue, i * value_size), at(Op::kDecay, i * key_size), at(Op::kRate, i),
+            call.output().as<float>() + i * readers * value_size, readers, key_size, value_size});
+      if (call.output_count() > 2) {
+        std::copy_n(state, state_size, call.output(2).as<float>() + i * state_size);
+      }
+    }
+  });
+}
+
+KernelPointer make_linear_attention(KernelSetup& /*setup*/) {
+  return make_kernel([](const KernelCall& call) { run_linear_attention(call); });
+}
+
 }  // namespace
 
 void add_attention_kernels(KernelTable& table) {
   constexpr uint32_t kVectors = 1U << kPositions | 1U << kKeyCounts;
   table.push_back({kOpId<Attention>, make_attention, kAllInputs & ~kVectors, computes_in_float32});
   table.push_back({kOpId<Rotary>, make_rotary, kAllInputs, computes_in_float32});
+  table.push_back({kOpId<AppendToCache>, make_append_to_cache});
+  table.push_back({kOpId<LinearAttention>, make_linear_attention});
 }
 
 }  // namespace azl::cpu

@@ -3,6 +3,7 @@
 
 #include <limits>
 
+#include "import/microsoft/attention.h"
 #include "ops/attention.h"
 #include "ops/elementwise.h"
 #include "ops/movement.h"
@@ -133,7 +134,9 @@ void add_attention_operators(OperatorTable& table) {
   table.insert(table.end(), {
                                 {kOnnx, "Attention", 23, attention},
                                 {kOnnx, "RotaryEmbedding", 23, rotary_embedding},
+                                {kOnnx, "LinearAttention", 27, linear_attention},
                             });
+  add_microsoft_attention_operators(table);
 }
 
 }  // namespace azl::import

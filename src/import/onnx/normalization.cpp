@@ -148,6 +148,7 @@ void add_normalization_operators(OperatorTable& table) {
                    {kOnnx, "MeanVarianceNormalization", 9, mean_variance_normalization},
                    {kOnnx, "LpNormalization", 1, lp_normalization},
                });
+  add_microsoft_normalization_operators(table);
 }
 
 }  // namespace azl::import

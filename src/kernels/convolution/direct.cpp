@@ -108,7 +108,8 @@ int64_t DirectFilter::block_pixels(int64_t pixels, int threads) const {
   return round_up(ceil_div(pixels, blocks), tile_pixels_);
 }
 
-void DirectFilter::run(const ConvProblem& problem, const Threads& threads) const {
+void DirectFilter::run(const ConvProblem& given, const Threads& threads) const {
+  const ConvProblem problem = with_rows_joined(shape_, given);
   const int64_t pixels = problem.to.pixels();
   // Reading a weight takes as long as multiplying it by a few pixels.
   const double work = static_cast<double>(pixels + 4) * total_width() * (shape_.depth() + 1);
@@ -131,10 +132,11 @@ void DirectFilter::run_block(const ConvProblem& problem, int64_t begin, int64_t 
   const DirectConvKernels& kernels = active<DirectConvKernels>();
   const PixelTiles tiles(shape_, problem, zeros(), tile_pixels_, begin, end);
   PanelProduct product{.tiles = tiles.tiles(),
+                       .tile_count = tiles.count_with_repeats(),
                        .depth = shape_.depth(),
                        .tap_depth = shape_.inputs,
-                       .output_stride = output_pixel_stride(problem.to),
-                       .prefetch = end - begin > kMostTilePixels};
+                       .output_stride = pixel_stride(problem.to),
+                       .prefetch = end - begin > kMostTilePixels && packed_size() > kCachedWeights};
   for (const Panel& panel : panels) {
     product.input_offset = panel.first_input;
     product.weights = weights(panel);

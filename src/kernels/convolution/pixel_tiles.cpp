@@ -11,7 +11,7 @@ using Position = std::array<int64_t, kConvAxes>;
 
 // How many successive pixels lie at equal distances, as far as the row, the plane or further.
 int64_t evenly_spaced_pixels(const ImageLayout& layout) {
-  const int64_t stride = output_pixel_stride(layout);
+  const int64_t stride = pixel_stride(layout);
   int64_t pixels = 1;
   for (const ImageAxis& axis : {layout.axes[2], layout.axes[1], layout.axes[0], layout.batch}) {
     if (axis.size > 1 && axis.stride != pixels * stride) break;
@@ -56,6 +56,11 @@ int64_t offset_of(const ImageLayout& layout, int64_t image, const Position& posi
          position[1] * layout.axes[1].stride + position[2] * layout.axes[2].stride;
 }
 
+struct Window {
+  int64_t image;
+  Position corner;
+};
+
 class RunLister {
  public:
   RunLister(const FilterShape& shape, const ConvProblem& problem, const float* zeros)
@@ -65,18 +70,31 @@ class RunLister {
     taps_in_run_ = adjacent ? last.size : 1;
   }
 
-  // Writes the runs of the next `pixels` pixels, and returns their end.
-  InputRun* list(Cursor& cursor, int pixels, InputRun* runs) const {
+  // Describes the next tile of `pixels` pixels, or as many as `most` alike, and moves past them.
+  PixelTile list(Cursor& cursor, int pixels, int64_t most, InputRun* runs) const {
+    const int64_t output_offset = offset_of(problem_.to, cursor.image, cursor.position);
+    const Window first = window_at(cursor);
+    const int64_t inside = std::min(windows_inside(first.corner), cursor.left_in_row());
+    if (inside < pixels)
+      return {pixels, 1, 0, output_offset, {runs, list_apart(cursor, pixels, runs)}};
+    const int64_t repeats = std::min(most, inside / pixels);
+    const int64_t step = shape_.axes[kLast].stride * problem_.from.axes[kLast].stride;
+    const float* corner = pixel_at(first.image, first.corner);
     const float* corners[kMostTilePixels];
-    if (pixels <= cursor.left_in_row() && find_corners_in_row(cursor, pixels, corners)) {
-      cursor.advance(pixels);
-      return list_inside(corners, runs);
-    }
+    for (int i = 0; i < kMostTilePixels; ++i) corners[i] = corner + (i < pixels ? i : 0) * step;
+    cursor.advance(repeats * pixels);
+    return {pixels, repeats, pixels * step, output_offset, {runs, list_inside(corners, runs)}};
+  }
+
+ private:
+  // For pixels that lie in several rows or meet the padding. Returns the end of their runs.
+  InputRun* list_apart(Cursor& cursor, int pixels, InputRun* runs) const {
+    const float* corners[kMostTilePixels];
     Window windows[kMostTilePixels];
     bool inside = true;
     for (int i = 0; i < pixels; ++i) {
       windows[i] = window_at(cursor);
-      inside = inside && is_inside(windows[i].corner, 0);
+      inside = inside && is_inside(windows[i].corner);
       cursor.advance(1);
     }
     if (!inside) return list_on_border({windows, static_cast<size_t>(pixels)}, runs);
@@ -87,12 +105,6 @@ class RunLister {
     return list_inside(corners, runs);
   }
 
- private:
-  struct Window {
-    int64_t image;
-    Position corner;
-  };
-
   Window window_at(const Cursor& cursor) const {
     const auto along = [&](int axis) {
       return cursor.position[axis] * shape_.axes[axis].stride - problem_.padding[axis];
@@ -100,28 +112,23 @@ class RunLister {
     return {cursor.image, {along(0), along(1), along(2)}};
   }
 
-  // Whether the window, widened along the last axis, touches no padding.
-  bool is_inside(const Position& corner, int64_t widening) const {
-    const auto along = [&](int axis, int64_t more) {
-      const int64_t extent = shape_.axes[axis].extent() + more;
-      return corner[axis] >= 0 && corner[axis] + extent <= problem_.from.axes[axis].size;
-    };
-    return along(0, 0) && along(1, 0) && along(2, widening);
+  // How far the window can move along an axis before it meets padding; negative if it does already.
+  int64_t room(const Position& corner, int axis) const {
+    if (corner[axis] < 0) return -1;
+    return problem_.from.axes[axis].size - corner[axis] - shape_.axes[axis].extent();
+  }
+
+  bool is_inside(const Position& corner) const {
+    return room(corner, 0) >= 0 && room(corner, 1) >= 0 && room(corner, 2) >= 0;
+  }
+
+  // How many successive windows of a row, from this one, meet no padding.
+  int64_t windows_inside(const Position& corner) const {
+    return is_inside(corner) ? room(corner, kLast) / shape_.axes[kLast].stride + 1 : 0;
   }
 
   const float* pixel_at(int64_t image, const Position& position) const {
     return problem_.input + offset_of(problem_.from, image, position);
-  }
-
-  bool find_corners_in_row(const Cursor& cursor, int pixels, const float** corners) const {
-    const Window first = window_at(cursor);
-    const int64_t stride = shape_.axes[kLast].stride;
-    if (!is_inside(first.corner, (pixels - 1) * stride)) return false;
-    const float* corner = pixel_at(first.image, first.corner);
-    const int64_t step = stride * problem_.from.axes[kLast].stride;
-#pragma GCC unroll 8
-    for (int i = 0; i < kMostTilePixels; ++i) corners[i] = corner + (i < pixels ? i : 0) * step;
-    return true;
   }
 
   // Calls `body(distance from the corner, start in the depth)` for every `step`th tap of each row.
@@ -181,7 +188,22 @@ class RunLister {
 
 }  // namespace
 
-int64_t output_pixel_stride(const ImageLayout& layout) {
+ConvProblem with_rows_joined(const FilterShape& shape, ConvProblem problem) {
+  const int64_t pixels = problem.to.pixels();
+  for (int axis = 0; axis < kConvAxes; ++axis) {
+    const bool same_size = problem.from.axes[axis].size == problem.to.axes[axis].size;
+    if (shape.axes[axis] != FilterAxis() || problem.padding[axis] != 0 || !same_size)
+      return problem;
+  }
+  if (evenly_spaced_pixels(problem.from) < pixels || evenly_spaced_pixels(problem.to) < pixels)
+    return problem;
+  for (ImageLayout* layout : {&problem.from, &problem.to}) {
+    *layout = {.axes = {{{}, {}, {pixels, pixel_stride(*layout)}}}};
+  }
+  return problem;
+}
+
+int64_t pixel_stride(const ImageLayout& layout) {
   for (int axis = kLast; axis >= 0; --axis) {
     if (layout.axes[axis].size > 1) return layout.axes[axis].stride;
   }
@@ -199,12 +221,13 @@ PixelTiles::PixelTiles(const FilterShape& shape, const ConvProblem& problem, con
   Cursor cursor(problem.to, begin);
   InputRun* runs = runs_.as<InputRun>();
   while (begin < end) {
-    const int pixels = whole_tile_pixels(std::min(end, stretch_end) - begin, tile_pixels);
-    const int64_t offset = offset_of(problem.to, cursor.image, cursor.position);
-    InputRun* runs_end = lister.list(cursor, pixels, runs);
-    tiles_.as<PixelTile>()[count_++] = {pixels, offset, {runs, runs_end}};
-    runs = runs_end;
-    begin += pixels;
+    const int64_t left = std::min(end, stretch_end) - begin;
+    const int pixels = whole_tile_pixels(left, tile_pixels);
+    const PixelTile tile = lister.list(cursor, pixels, left / pixels, runs);
+    tiles_.as<PixelTile>()[count_++] = tile;
+    count_with_repeats_ += tile.repeats;
+    runs += tile.runs.size();
+    begin += tile.repeats * pixels;
     if (begin == stretch_end) stretch_end += stretch;
   }
 }

@@ -15,15 +15,20 @@ class PixelTiles {
              int tile_pixels, int64_t begin, int64_t end);
 
   std::span<const PixelTile> tiles() const { return {tiles_.as<PixelTile>(), count_}; }
+  int64_t count_with_repeats() const { return count_with_repeats_; }
 
  private:
   int64_t capacity_;
   Scratch tiles_;
   Scratch runs_;
   size_t count_ = 0;
+  int64_t count_with_repeats_ = 0;
 };
 
-// The distance between the output pixels of a tile.
-int64_t output_pixel_stride(const ImageLayout& layout);
+// The same work, as one long row where the filter is pointwise and the layouts allow.
+ConvProblem with_rows_joined(const FilterShape& shape, ConvProblem problem);
+
+// The distance between successive pixels of a row, or of the innermost axis that has several.
+int64_t pixel_stride(const ImageLayout& layout);
 
 }  // namespace azl::kernels

@@ -11,6 +11,11 @@ namespace azl::kernels {
 
 constexpr int kMostTilePixels = 8;
 
+// An address to prefetch may lie beyond any object, where pointer arithmetic may not go.
+inline const void* advanced(const void* address, int64_t bytes) {
+  return reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(address) + bytes);
+}
+
 // The pixels of a register tile that is `vectors` wide, leaving registers for the operands.
 constexpr int tile_pixels(int registers, int vectors) {
   return std::min(kMostTilePixels, (registers - vectors - 1) / vectors);
@@ -28,9 +33,12 @@ struct InputRun {
   int64_t end;
 };
 
-// Output pixels at equal distances, with all that they read.
+// Output pixels at equal distances, with all that they read. Away from the borders one entry stands
+// for `repeats` successive tiles, each of which reads `input_step` further on.
 struct PixelTile {
   int pixels;
+  int64_t repeats;
+  int64_t input_step;
   int64_t output_offset;
   std::span<const InputRun> runs;
 };
@@ -38,6 +46,7 @@ struct PixelTile {
 // The product of some tiles and one panel of weights.
 struct PanelProduct {
   std::span<const PixelTile> tiles;
+  int64_t tile_count = 0;    // With the repeats.
   int64_t input_offset = 0;  // Added to every pointer of a run.
   const float* weights = nullptr;
   int64_t columns = 0;
@@ -83,8 +92,10 @@ struct WinogradTransforms {
   // From [9][count] to [positions][count], for whole vectors.
   void (*filter)(const float* taps, int64_t count, float* target);
 
-  // `pixels` has a pointer for each position. There is at least a vector of channels.
-  void (*input)(const float* const* pixels, int64_t channels, float* target, int64_t stride);
+  // `pixels` has a pointer for each position. There is at least a vector of channels. The next
+  // tile, whose pixels are `ahead` further on, is fetched into the cache meanwhile.
+  void (*input)(const float* const* pixels, int64_t channels, int64_t ahead, float* target,
+                int64_t stride);
 
   // Finishes the pixels that `layout` has, and returns whether their sums are all finite.
   bool (*output)(const float* source, int64_t stride, int64_t channels, const Epilogue& epilogue,

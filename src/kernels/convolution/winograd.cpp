@@ -102,7 +102,7 @@ void WinogradFilter::transform_input(const ConvProblem& part, float* target, int
                      : direct_.zeros();
     }
   }
-  transforms_.input(pixels, direct_.shape().inputs, target, stride);
+  transforms_.input(pixels, direct_.shape().inputs, tile_ * columns.stride, target, stride);
 }
 
 void WinogradFilter::run(const ConvProblem& problem, const Threads& threads) const {
@@ -145,6 +145,7 @@ void WinogradFilter::run_block(const ConvProblem& problem, int64_t begin, int64_
                               .to = ImageLayout::dense(1, {1, 1, count}, width)};
   const PixelTiles rows({.inputs = depth}, pointwise, nullptr, direct_.tile_pixels(), 0, count);
   PanelProduct product{.tiles = rows.tiles(),
+                       .tile_count = rows.count_with_repeats(),
                        .depth = depth,
                        .end = depth,
                        .output_stride = width,

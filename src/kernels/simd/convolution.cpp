@@ -1,6 +1,7 @@
 // The inner products of direct and Winograd convolution.
 #include <algorithm>
 
+#include "base/memory.h"
 #include "kernels/convolution/routines.h"
 #include "kernels/simd/tile.h"
 
@@ -10,58 +11,72 @@ namespace {
 
 constexpr int kMostVectors = kRegisters == 32 ? 4 : 3;
 
-// An address to prefetch may lie beyond any object, where pointer arithmetic may not go.
-HWY_INLINE const void* advanced(const void* address, int64_t bytes) {
-  return reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(address) + bytes);
+// Adds one tile's runs, as far as they lie in the product's part of the depth.
+template <int kPixels, int kVectors>
+HWY_INLINE void add_runs(Tile<kPixels, kVectors>& tile, const PanelProduct& product,
+                         std::span<const InputRun> runs, int64_t input_offset, Prefetch prefetch) {
+  constexpr int kWidth = kVectors * kLanes;
+  for (const InputRun& run : runs) {
+    const int64_t begin = std::max(run.begin, product.begin);
+    const int64_t depth = std::min(run.end, product.end) - begin;
+    if (depth <= 0) continue;
+    const int64_t offset = input_offset + begin - run.begin;
+    const float* inputs[kPixels];
+    AZL_UNROLL for (int i = 0; i < kPixels; ++i) inputs[i] = run.pixels[i] + offset;
+    const float* weights = product.weights + begin * kWidth;
+    if (prefetch.step == 0) {
+      tile.multiply_add(inputs, weights, kWidth, depth);
+    } else if (prefetch.step <= kCacheLine) {
+      tile.multiply_add(inputs, weights, kWidth, depth, prefetch);
+    } else {
+      for (int64_t k = 0; k < depth; ++k) {
+        __builtin_prefetch(advanced(prefetch.start, k * prefetch.step), 0, 2);
+        __builtin_prefetch(advanced(prefetch.start, k * prefetch.step + kCacheLine), 0, 2);
+        tile.step(inputs, k, weights + k * kWidth);
+      }
+    }
+    prefetch.start = advanced(prefetch.start, depth * prefetch.step);
+  }
 }
 
+// Inlined into a loop, it would keep the epilogue's constants in registers that the sums need.
 template <int kPixels, int kVectors>
 HWY_NOINLINE void multiply_tile(const PanelProduct& product, const PixelTile& pixels,
-                                Prefetch prefetch) {
-  constexpr int kWidth = kVectors * kLanes;
-  float* output = product.output + pixels.output_offset;
+                                int64_t repeat, Prefetch prefetch) {
+  const int64_t stride = product.output_stride;
+  const int64_t offset = pixels.output_offset + repeat * kPixels * stride;
   Tile<kPixels, kVectors> tile;
   if (product.begin == 0) {
     tile.clear();
   } else {
-    tile.load(output, product.output_stride, product.columns);
+    tile.load(product.output + offset, stride, product.columns);
   }
-  for (const InputRun& run : pixels.runs) {
-    const int64_t begin = std::max(run.begin, product.begin);
-    const int64_t depth = std::min(run.end, product.end) - begin;
-    if (depth <= 0) continue;
-    const int64_t offset = product.input_offset + begin - run.begin;
-    const float* inputs[kPixels];
-    AZL_UNROLL for (int i = 0; i < kPixels; ++i) inputs[i] = run.pixels[i] + offset;
-    tile.multiply_add(inputs, product.weights + begin * kWidth, kWidth, depth, prefetch);
-    prefetch.start = advanced(prefetch.start, depth * prefetch.step);
-  }
-  Epilogue epilogue;
-  if (product.end == product.depth) {
-    epilogue = product.epilogue;
-    epilogue.residual_row_stride = product.output_stride;
-    if (epilogue.residual != nullptr) epilogue.residual += pixels.output_offset;
-  }
-  tile.finish(epilogue, output, product.output_stride, product.columns);
+  add_runs(tile, product, pixels.runs, product.input_offset + repeat * pixels.input_step, prefetch);
+  Epilogue epilogue = product.end == product.depth ? product.epilogue : Epilogue();
+  epilogue.residual_row_stride = stride;
+  if (epilogue.residual != nullptr) epilogue.residual += offset;
+  tile.finish(epilogue, product.output + offset, stride, product.columns);
 }
 
 template <int kVectors>
 void multiply_panel(const PanelProduct& product) {
   constexpr int64_t kStepBytes = kVectors * kLanes * sizeof(float);
   constexpr int kMostPixels = tile_pixels(kRegisters, kVectors);
-  // The tiles take equal shares of the next weights to fetch, but no more than a line a step.
-  const int64_t share = ceil_div(kStepBytes, std::ssize(product.tiles));
+  // The tiles take equal shares of the next weights to fetch, but no more than two lines a step.
+  const int64_t share = ceil_div(kStepBytes, product.tile_count);
   Prefetch prefetch{product.weights + product.end * kVectors * kLanes,
                     product.prefetch ? std::min<int64_t>(share, 2 * kCacheLine) : 0};
   for (const PixelTile& tile : product.tiles) {
-    if (tile.pixels == 1) {
-      multiply_tile<1, kVectors>(product, tile, prefetch);
-    } else {
+    auto* multiply = multiply_tile<1, kVectors>;
+    if (tile.pixels > 1) {
       with_count<kMostPixels / 2>(tile.pixels / 2, [&](auto pairs) HWY_ATTR {
-        multiply_tile<2 * pairs(), kVectors>(product, tile, prefetch);
+        multiply = multiply_tile<2 * pairs(), kVectors>;
       });
     }
-    prefetch.start = advanced(prefetch.start, (product.end - product.begin) * prefetch.step);
+    for (int64_t repeat = 0; repeat < tile.repeats; ++repeat) {
+      multiply(product, tile, repeat, prefetch);
+      prefetch.start = advanced(prefetch.start, (product.end - product.begin) * prefetch.step);
+    }
   }
 }
 
@@ -87,7 +102,8 @@ HWY_INLINE void store_lane_sums(Floats (&sums)[kMostTilePixels], float* target) 
   AZL_UNROLL for (int i = 0; i < count; ++i) store(sums[i], target + i * kLanes);
 }
 
-void dot_tile(const PanelProduct& product, const PixelTile& tile, float* target) {
+HWY_INLINE void dot_tile(const PanelProduct& product, const PixelTile& tile, int64_t repeat,
+                         float* target) {
   Floats sums[kMostTilePixels];
   AZL_UNROLL for (Floats& sum : sums) sum = splat(0);
   for (const InputRun& run : tile.runs) {
@@ -95,7 +111,8 @@ void dot_tile(const PanelProduct& product, const PixelTile& tile, float* target)
     for (int64_t tap = run.begin; tap < run.end; tap += product.tap_depth) {
       const auto add = [&](int64_t at, auto read) HWY_ATTR {
         const Floats weights = read(product.weights + tap + at);
-        const int64_t offset = product.input_offset + tap - run.begin + at;
+        const int64_t offset =
+            product.input_offset + repeat * tile.input_step + tap - run.begin + at;
         AZL_UNROLL for (int i = 0; i < kMostTilePixels; ++i) {
           sums[i] = hn::MulAdd(read(run.pixels[i] + offset), weights, sums[i]);
         }
@@ -113,20 +130,26 @@ void dot_tile(const PanelProduct& product, const PixelTile& tile, float* target)
 }
 
 // The sums of many pixels are gathered in a row, so that the activation fills its vectors.
-void dot_tiles(const PanelProduct& product, std::span<const PixelTile> tiles, float* sums) {
+void dot(const PanelProduct& product) {
+  const Scratch memory((product.tile_count * kMostTilePixels + 2 * kLanes) * sizeof(float));
+  float* sums = memory.as<float>();
   const Epilogue& epilogue = product.epilogue;
   const auto for_pixels = [&](const auto& body) HWY_ATTR {
     float* sum = sums;
-    for (const PixelTile& tile : tiles) {
+    for (const PixelTile& tile : product.tiles) {
       const int64_t stride = product.output_stride;
-      for (int i = 0; i < tile.pixels; ++i) body(*sum++, tile.output_offset + i * stride);
+      for (int64_t i = 0; i < tile.repeats * tile.pixels; ++i)
+        body(*sum++, tile.output_offset + i * stride);
     }
   };
   int64_t count = 0;
-  for (const PixelTile& tile : tiles) {
-    dot_tile(product, tile, sums + count);
-    count += tile.pixels;
+  for (const PixelTile& tile : product.tiles) {
+    for (int64_t repeat = 0; repeat < tile.repeats; ++repeat) {
+      dot_tile(product, tile, repeat, sums + count);
+      count += tile.pixels;
+    }
   }
+  store(splat(0), sums + count);
   if (epilogue.bias != nullptr) {
     const Floats bias = splat(*epilogue.bias);
     for (int64_t i = 0; i < count; i += kLanes) store(hn::Add(load(sums + i), bias), sums + i);
@@ -143,15 +166,6 @@ void dot_tiles(const PanelProduct& product, std::span<const PixelTile> tiles, fl
     }
   }
   for_pixels([output = product.output](float sum, int64_t at) HWY_ATTR { output[at] = sum; });
-}
-
-void dot(const PanelProduct& product) {
-  constexpr size_t kTilesAtOnce = 16;
-  HWY_ALIGN float sums[kTilesAtOnce * kMostTilePixels + kLanes] = {};
-  for (size_t i = 0; i < product.tiles.size(); i += kTilesAtOnce) {
-    const size_t count = std::min(kTilesAtOnce, product.tiles.size() - i);
-    dot_tiles(product, product.tiles.subspan(i, count), sums);
-  }
 }
 
 void interleave(const float* source, int64_t pixel_stride, int64_t channel_stride, int64_t pixels,

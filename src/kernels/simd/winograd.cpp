@@ -139,11 +139,17 @@ void transform_filter(const float* taps, int64_t count, float* target) {
 }
 
 template <class Form>
-void transform_input(const float* const* pixels, int64_t channels, float* target, int64_t stride) {
+void transform_input(const float* const* pixels, int64_t channels, int64_t ahead, float* target,
+                     int64_t stride) {
   for (int64_t next = 0; next < channels; next += kLanes) {
     const int64_t channel = std::min(next, channels - kLanes);
     transform_square<Form::kPoints, Form::kPoints, Form::input>(
-        [&](int position) HWY_ATTR { return load(pixels[position] + channel); },
+        [&](int position) HWY_ATTR {
+          if (position % Form::kPoints >= 2) {
+            __builtin_prefetch(advanced(pixels[position], (channel + ahead) * sizeof(float)));
+          }
+          return load(pixels[position] + channel);
+        },
         [&](int row, const auto& values)
             HWY_ATTR { store_row(values, row, target + channel, stride); });
   }

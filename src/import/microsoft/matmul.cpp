@@ -1,0 +1,66 @@
+// FusedMatMul and FusedGemm, which ONNX Runtime's optimiser writes.
+#include "import/matmul.h"
+
+#include "ops/elementwise.h"
+#include "ops/movement.h"
+
+namespace azl::import {
+namespace {
+
+// With transBatch, the matrices' rows are the first axis, and the batch axes follow it.
+Value arranged(Value x, bool rows_first, bool transposed) {
+  if (rows_first && x.rank() < 3) fail("{} has no batch axes to transpose", x);
+  if (rows_first) x = move_axis(x, 0, -2);
+  return transposed && x.rank() > 1 ? swap_axes(x, -1, -2) : x;
+}
+
+Value fused_mat_mul(NodeContext& node) {
+  const Value a = arranged(node.input(0), node.flag("transBatchA"), node.flag("transA"));
+  const Value b = arranged(node.input(1), node.flag("transBatchB"), node.flag("transB"));
+  return cast(scaled_matmul(a, b, node.float_attribute("alpha", 1)), a.dtype());
+}
+
+Value fused_gemm(NodeContext& node) {
+  using enum ScalarFunction;
+  const Value x = gemm(node);
+  const std::string name = node.string_attribute("activation", "");
+  const auto alpha = [&](float fallback) {
+    return node.float_attribute("activation_alpha", fallback);
+  };
+  const auto beta = [&](float fallback) {
+    return node.float_attribute("activation_beta", fallback);
+  };
+  const auto elu = [&](float slope) {
+    return select(less(x, scalar_like(x, 0)), unary(kExpm1, x) * slope, x);
+  };
+  if (name.empty()) return x;
+  if (name == "Relu") return relu(x);
+  if (name == "Tanh") return tanh(x);
+  if (name == "Sigmoid") return sigmoid(x);
+  if (name == "LeakyRelu") return unary(kLeakyRelu, x, alpha(0.01F));
+  if (name == "HardSigmoid") return unary(kHardSigmoid, x, alpha(0.2F), beta(0.5F));
+  if (name == "Softplus") return unary(kSoftplus, x);
+  if (name == "ParametricSoftplus") return unary(kSoftplus, x * beta(1)) * alpha(1);
+  if (name == "Softsign") return x / (abs(x) + 1);
+  if (name == "ScaledTanh") return tanh(x * beta(1)) * alpha(1);
+  if (name == "Elu") return elu(alpha(1));
+  if (name == "Selu") {
+    return elu(alpha(1.67326319F)) * node.float_attribute("activation_gamma", 1.05070102F);
+  }
+  if (name == "ThresholdedRelu") {
+    return select(less_equal(x, scalar_like(x, alpha(1))), scalar_like(x, 0), x);
+  }
+  fail("the activation \"{}\" is not one that FusedGemm has", name);
+}
+
+}  // namespace
+
+void add_microsoft_matmul_operators(OperatorTable& table) {
+  table.insert(table.end(), {
+                                {kMicrosoft, "FusedGemm", 1, fused_gemm},
+                                {kMicrosoft, "FusedMatMul", 1, fused_mat_mul},
+                                {kMicrosoft, "TransposeMatMul", 1, fused_mat_mul},
+                            });
+}
+
+}  // namespace azl::import

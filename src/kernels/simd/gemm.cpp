@@ -21,11 +21,12 @@ namespace {
 // Up to this many rows, the right operand is read as it lies instead of being laid out as floats.
 constexpr int64_t kFewRows = 2 * kTileRows;
 
-// A single row takes this many panels at once, to have enough sums and streams in flight.
-constexpr int kPanelsForOneRow = 8 / kTileVectors;
+// A single row takes this many panels at once, to have enough sums in flight. It reads so fast that
+// the processor's own prefetching does best.
+constexpr int kPanelsForOneRow = 4 / kTileVectors;
 
 // How far ahead of its use a streamed weight is fetched.
-constexpr int64_t kStreamAheadBytes = 1024;
+constexpr int64_t kStreamAheadBytes = 4096;
 
 // Panels of equal width, from some step of the depth on.
 template <class Weight>
@@ -57,6 +58,7 @@ struct Pass {
 template <int kRows, int kVectors, class Weight>
 HWY_NOINLINE void multiply_strip(const Pass& pass, Panels<Weight> right, int64_t row,
                                  uintptr_t fetch, int64_t fetch_step) {
+  constexpr int kLines = ceil_div(kVectors * kLanes * sizeof(Weight), kCacheLine);
   const float* left[kRows];
   AZL_UNROLL for (int i = 0; i < kRows; ++i) left[i] = pass.left + (row + i) * pass.left_stride;
   for (int64_t column = 0; column < pass.columns; column += kPanelWidth) {
@@ -68,8 +70,8 @@ HWY_NOINLINE void multiply_strip(const Pass& pass, Panels<Weight> right, int64_t
     }
     const int64_t panel = column / kPanelWidth;
     const auto* ahead = reinterpret_cast<const void*>(fetch + panel * pass.next_panel_bytes);
-    tile.multiply_add(left, right.data + panel * right.panel_stride, right.step_stride, pass.depth,
-                      {ahead, fetch_step});
+    tile.template multiply_add<Weight, kLines>(left, right.data + panel * right.panel_stride,
+                                               right.step_stride, pass.depth, {ahead, fetch_step});
 
     const Epilogue epilogue = pass.epilogue.at(row, column);
     float* target = pass.target + row * pass.target_stride + column;
@@ -82,14 +84,20 @@ HWY_NOINLINE void multiply_strip(const Pass& pass, Panels<Weight> right, int64_t
   }
 }
 
+// The last two strips are of about one height, as a very short one would wait for the cache.
+int64_t strip_height(int64_t rows_left) {
+  if (rows_left <= kTileRows) return rows_left;
+  return rows_left < 2 * kTileRows ? (rows_left + 1) / 2 : kTileRows;
+}
+
 // Only floats come in narrow panels.
 template <class Weight>
 void run_pass(const Pass& pass, Panels<Weight> right) {
-  const int64_t fetch_step =
-      std::min<int64_t>(ceil_div(pass.next_step_bytes, ceil_div(pass.rows, kTileRows)), kCacheLine);
+  const int64_t fetch_step = ceil_div(pass.next_step_bytes, ceil_div(pass.rows, kTileRows));
   uintptr_t fetch = pass.next;
-  for (int64_t row = 0; row < pass.rows; row += kTileRows, fetch += fetch_step * pass.depth) {
-    with_count<kTileRows>(pass.rows - row, [&](auto rows) HWY_ATTR {
+  for (int64_t row = 0; row < pass.rows; fetch += fetch_step * pass.depth) {
+    const int64_t height = strip_height(pass.rows - row);
+    with_count<kTileRows>(height, [&](auto rows) HWY_ATTR {
       if constexpr (std::is_same_v<Weight, float>) {
         with_count<kTileVectors>(ceil_div(pass.columns, kLanes), [&](auto vectors) HWY_ATTR {
           multiply_strip<rows(), vectors()>(pass, right, row, fetch, fetch_step);
@@ -98,6 +106,7 @@ void run_pass(const Pass& pass, Panels<Weight> right) {
         multiply_strip<rows(), kTileVectors>(pass, right, row, fetch, fetch_step);
       }
     });
+    row += height;
   }
 }
 
@@ -110,12 +119,7 @@ HWY_NOINLINE void multiply_row(const Gemm& product, int64_t row, int64_t column,
   AZL_UNROLL for (int i = 0; i < kPanelsForOneRow; ++i) tiles[i].clear();
   for (int64_t k = 0; k < product.depth; ++k) {
     AZL_UNROLL for (int i = 0; i < kPanelsForOneRow; ++i) {
-      const Weight* weights = right.data + i * right.panel_stride + k * right.step_stride;
-      const uintptr_t ahead = reinterpret_cast<uintptr_t>(weights) + kStreamAheadBytes;
-      AZL_UNROLL for (size_t at = 0; at < kPanelWidth * sizeof(Weight); at += kCacheLine) {
-        __builtin_prefetch(reinterpret_cast<const void*>(ahead + at), 0, 2);
-      }
-      tiles[i].step(left, k, weights);
+      tiles[i].step(left, k, right.data + i * right.panel_stride + k * kPanelWidth);
     }
   }
   HWY_ALIGN float sums[kPanelsForOneRow * kPanelWidth];
@@ -205,23 +209,18 @@ void multiply_packed(const Gemm& product, GemmBlock block) {
   }
   if (block.columns == 0) return;
 
-  const auto run = [&](Pass pass, int64_t first, const Weight* next) HWY_ATTR {
-    pass.next = reinterpret_cast<uintptr_t>(next);
+  const auto run = [&](Pass pass, int64_t first, int64_t bytes_ahead) HWY_ATTR {
+    const Weight* start = right.data + first * width;
+    pass.next = reinterpret_cast<uintptr_t>(start) + bytes_ahead;
     pass.next_step_bytes = width * sizeof(Weight);
     pass.next_panel_bytes = right.panel_stride * sizeof(Weight);
-    run_packed_pass(pass, Panels<Weight>{right.data + first * width, width, right.panel_stride});
+    run_packed_pass(pass, Panels<Weight>{start, width, right.panel_stride});
   };
-  if (block.rows <= kTileRows) {
-    Pass pass = whole_pass(product, block);
-    pass.next = reinterpret_cast<uintptr_t>(right.data) + kStreamAheadBytes;
-    pass.next_step_bytes = width * sizeof(Weight);
-    pass.next_panel_bytes = right.panel_stride * sizeof(Weight);
-    return run_packed_pass(pass, right);
-  }
-  const Weight* next_block = right.data + ceil_div(block.columns, width) * right.panel_stride;
+  if (block.rows <= kTileRows) return run(whole_pass(product, block), 0, kStreamAheadBytes);
+  const int64_t block_size = ceil_div(block.columns, width) * right.panel_stride;
   for_each_pass(product, block, [&](const Pass& pass, int64_t first) HWY_ATTR {
-    const int64_t end = first + pass.depth;
-    run(pass, first, end < product.depth ? right.data + end * width : next_block);
+    const bool is_last = first + pass.depth == product.depth;
+    run(pass, first, (is_last ? block_size - first * width : pass.depth * width) * sizeof(Weight));
   });
 }
 

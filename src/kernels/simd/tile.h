@@ -116,12 +116,15 @@ struct Tile {
     }
   }
 
-  template <class Weight>
+  // The same, fetching kLines lines with each step.
+  template <class Weight, int kLines = 1>
   HWY_INLINE void multiply_add(const float* const (&left)[kRows], const Weight* right,
                                int64_t right_stride, int64_t depth, Prefetch prefetch) {
     auto ahead = reinterpret_cast<uintptr_t>(prefetch.start);
     _Pragma("GCC unroll 2") for (int64_t k = 0; k < depth; ++k) {
-      __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
+      AZL_UNROLL for (int line = 0; line < kLines; ++line) {
+        __builtin_prefetch(reinterpret_cast<const void*>(ahead + line * kCacheLine), 0, 2);
+      }
       ahead += prefetch.step;
       step(left, k, right + k * right_stride);
     }

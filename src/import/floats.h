@@ -1,7 +1,7 @@
 // For operators that are a formula: it is worked in float32 or float64, and rounded once.
 #pragma once
 
-#include "import/node_context.h"
+#include "import/operands.h"
 #include "ops/elementwise.h"
 
 namespace azl::import {
@@ -14,7 +14,7 @@ inline Value float_input(const NodeContext& node, size_t i) {
 
 // Narrow floats become float32, and integers float64.
 inline Value as_wide_float(Value x) {
-  return cast(x, is_float(x.dtype()) ? compute_type(x.dtype()) : DType::kFloat64);
+  return is_float(x.dtype()) ? widened(x) : cast(x, DType::kFloat64);
 }
 
 template <class Formula>

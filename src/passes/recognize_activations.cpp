@@ -8,7 +8,7 @@
 #include <limits>
 #include <numbers>
 
-#include "ops/elementwise.h"
+#include "passes/match.h"
 #include "passes/rewrite.h"
 
 namespace azl {
@@ -30,37 +30,27 @@ bool is_near(double value, double wanted, DType dtype) {
   return std::abs(value - wanted) <= tolerance_for(dtype) * std::abs(wanted);
 }
 
-// A constant that is too moderate to cause overflow or underflow wherever it is applied.
-std::optional<double> moderate_constant(Value value) {
-  const std::optional<double> number = scalar_value(value);
-  return number && std::abs(*number) >= 1e-2 && std::abs(*number) <= 1e2 ? number : std::nullopt;
+// Whether a constant can be applied earlier or later with no new overflow or underflow to speak of.
+bool is_moderate(double constant) {
+  return std::abs(constant) >= 1e-2 && std::abs(constant) <= 1e2;
 }
 
-// A value that is `rest` combined with a constant.
-struct Peeled {
-  Value rest;
-  double constant;
-};
-
-std::optional<Peeled> peel_commutative(Value value, ScalarFunction function) {
-  if (!is_from(value, function)) return {};
-  if (const auto right = moderate_constant(value.operand(1))) return {{value.operand(0), *right}};
-  if (const auto left = moderate_constant(value.operand(0))) return {{value.operand(1), *left}};
-  return {};
+std::optional<double> moderate_constant(Value value) {
+  const std::optional<double> number = scalar_value(value);
+  return number && is_moderate(*number) ? number : std::nullopt;
 }
 
 // With a factor of 1 where the value is no product or quotient with a constant.
-Peeled peel_factor(Value value) {
-  if (is_from(value, kDivide)) {
-    if (const auto divisor = moderate_constant(value.operand(1))) {
-      return {value.operand(0), 1 / *divisor};
-    }
-  }
-  return peel_commutative(value, kMultiply).value_or(Peeled{value, 1});
+ConstantMatch peel_factor(Value value) {
+  std::optional<ConstantMatch> match = match_constant(value, kDivide);
+  if (match && is_moderate(match->constant)) return {match->operand, 1 / match->constant};
+  match = match_constant(value, kMultiply);
+  return match && is_moderate(match->constant) ? *match : ConstantMatch{value, 1};
 }
 
-Peeled peel_term(Value value) {
-  return peel_commutative(value, kAdd).value_or(Peeled{value, 0});
+ConstantMatch peel_term(Value value) {
+  const std::optional<ConstantMatch> match = match_constant(value, kAdd);
+  return match && is_moderate(match->constant) ? *match : ConstantMatch{value, 0};
 }
 
 // Coefficients from the constant term up.
@@ -120,13 +110,13 @@ struct Gate {
 
 // Reads factor * (a * (b * function(argument) + c)). Declines where the function is needed anyway.
 std::optional<Gate> as_gate(Value value, double factor) {
-  const Peeled outer = peel_factor(value);
-  const Peeled sum = peel_term(outer.rest);
-  const Peeled inner = peel_factor(sum.rest);
-  const auto* op = inner.rest.from<Elementwise>();
-  if (op == nullptr || arity(op->function) != 1 || !inner.rest.has_one_use()) return {};
+  const ConstantMatch outer = peel_factor(value);
+  const ConstantMatch sum = peel_term(outer.operand);
+  const ConstantMatch inner = peel_factor(sum.operand);
+  const auto* op = inner.operand.from<Elementwise>();
+  if (op == nullptr || arity(op->function) != 1 || !inner.operand.has_one_use()) return {};
   factor *= outer.constant;
-  return {{op, inner.rest.operand(0), factor * inner.constant, factor * sum.constant}};
+  return {{op, inner.operand.operand(0), factor * inner.constant, factor * sum.constant}};
 }
 
 // Whether the gate is a clamp to [0, 1] of its scaled argument.
@@ -166,12 +156,11 @@ Value recognize_gated(Value x, const Gate& gate) {
 Value recognize_product(Value value) {
   const auto [product, factor] = peel_factor(value);
   if (!is_from(product, kMultiply)) return {};
-  for (const int side : {0, 1}) {
-    const Value linear = product.operand(side);
-    for (const Peeled& x : {Peeled{linear, 1}, peel_factor(linear)}) {
-      const std::optional<Gate> gate = as_gate(product.operand(1 - side), factor * x.constant);
+  for (const auto& [linear, other] : both_orders(product)) {
+    for (const ConstantMatch& x : {ConstantMatch{linear, 1}, peel_factor(linear)}) {
+      const std::optional<Gate> gate = as_gate(other, factor * x.constant);
       if (!gate) break;
-      if (const Value result = recognize_gated(x.rest, *gate)) return result;
+      if (const Value result = recognize_gated(x.operand, *gate)) return result;
     }
   }
   return {};
@@ -183,10 +172,11 @@ Value recognize_hard_sigmoid(Value value) {
   if (!is_from(clamped, kClamp) || (clamped != value && !clamped.has_one_use())) return {};
   const Gate gate{clamped.from<Elementwise>(), clamped.operand(0), scale, 0};
   if (!is_unit_clamp(gate, value.dtype()) || !gate.argument.has_one_use()) return {};
-  const Peeled sum = peel_term(gate.argument);
+  const ConstantMatch sum = peel_term(gate.argument);
   if (sum.constant == 0) return {};
-  const Peeled x = sum.rest.has_one_use() ? peel_factor(sum.rest) : Peeled{sum.rest, 1};
-  return hard_unit(kHardSigmoid, x.rest, scale * x.constant, scale * sum.constant);
+  const ConstantMatch x =
+      sum.operand.has_one_use() ? peel_factor(sum.operand) : ConstantMatch{sum.operand, 1};
+  return hard_unit(kHardSigmoid, x.operand, scale * x.constant, scale * sum.constant);
 }
 
 // A clamp of a clamp is one clamp.
@@ -202,14 +192,10 @@ Value recognize_clamp(const Elementwise& op, Value value) {
     return clamp_once(value.operand(0), op.alpha, op.beta);
   }
   if (op.function != kMinimum && op.function != kMaximum) return {};
-  for (const int side : {0, 1}) {
-    const std::optional<double> bound = scalar_value(value.operand(1 - side));
-    if (!bound || std::isnan(*bound)) continue;
-    const Value x = value.operand(side);
-    if (op.function == kMinimum) return clamp_once(x, -kInfinity, *bound);
-    return clamp_once(x, *bound, kInfinity);
-  }
-  return {};
+  const std::optional<ConstantMatch> bound = match_constant(value, op.function);
+  if (!bound || std::isnan(bound->constant)) return {};
+  if (op.function == kMinimum) return clamp_once(bound->operand, -kInfinity, bound->constant);
+  return clamp_once(bound->operand, bound->constant, kInfinity);
 }
 
 Value recognize(const Node& node) {
@@ -221,7 +207,7 @@ Value recognize(const Node& node) {
   if (!result) result = recognize_hard_sigmoid(value);
   if (!result) result = recognize_clamp(*op, value);
   // A scalar operand may have added axes.
-  return result && node.graph().same(result.shape(), value.shape()) ? result : Value();
+  return result && has_shape_of(result, value) ? result : Value();
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "ops/elementwise.h"
+#include "passes/match.h"
 #include "passes/rewrite.h"
 
 namespace azl {
@@ -83,7 +83,7 @@ Value simplify(const Node& node) {
   if (op == nullptr) return {};
   const Value result = simplify_elementwise(op->function, node.inputs());
   // A scalar operand may have added axes.
-  return result && node.graph().same(result.shape(), node.output().shape()) ? result : Value();
+  return result && has_shape_of(result, node.output()) ? result : Value();
 }
 
 }  // namespace

@@ -48,10 +48,7 @@ Value clip_bound(NodeContext& node, size_t input, std::string_view name) {
     if (!node.has_attribute(name)) return {};
     return scalar_like(node.input(0), node.float_attribute(name));
   }
-  const Value bound = node.optional_input(input);
-  if (!bound) return {};
-  node.graph().require_equal(bound.type().count(), 1, "a bound must be a scalar, but is {}", bound);
-  return reshape(bound, {});
+  return node.has_input(input) ? scalar_input(node, input) : Value();
 }
 
 // The bound as a parameter of kClamp, or NaN where it cannot be one.
@@ -85,7 +82,9 @@ Value prelu(NodeContext& node) {
     const double alpha = scalar_value(slope).value_or(NAN);
     if (!std::isnan(alpha)) return unary(kLeakyRelu, x, alpha);
   }
-  return if_negative(x, x * slope);
+  const Value result = if_negative(x, x * slope);
+  require_shape(result, x.shape(), "the input times the slope");
+  return result;
 }
 
 Value exponential_unit(Value x, double alpha) {
@@ -172,12 +171,8 @@ Value biased_gelu(NodeContext& node) {
 Value gated(NodeContext& node, Value gate) {
   const Value a = node.input(0);
   const Value b = node.input(1);
-  constexpr std::string_view kMismatch =
-      "the gate {} and the value {} must be of one type and shape";
-  if (a.dtype() != b.dtype() || a.rank() != b.rank()) fail(kMismatch, a, b);
-  for (int axis = 0; axis < a.rank(); ++axis) {
-    node.graph().require_equal(a.dim(axis), b.dim(axis), kMismatch, a, b);
-  }
+  if (a.dtype() != b.dtype()) fail("the gate {} and the value {} differ in type", a, b);
+  require_shape(b, a.shape(), "the value");
   return cast(gate * as_wide_float(b), a.dtype());
 }
 

@@ -119,26 +119,19 @@ Value total(Value x) {
   return reshape(reduce(kSum, x, axes_from(0, x)), {});
 }
 
-void check_loss_operands(Graph& graph, Value scores, Value labels, Value weights) {
-  constexpr std::string_view kMismatch = "the labels {} do not suit the scores {}";
-  if (!is_integer(labels.dtype()) || scores.rank() < 2 || labels.rank() != scores.rank() - 1) {
-    fail(kMismatch, labels, scores);
-  }
-  for (int axis = 0; axis < labels.rank(); ++axis) {
-    const Dim& size = scores.dim(axis == 0 ? 0 : axis + 1);
-    graph.require_equal(labels.dim(axis), size, kMismatch, labels, scores);
-  }
-  if (!weights) return;
-  constexpr std::string_view kWrongWeights = "the weights {} do not suit the scores {}";
-  if (weights.rank() != 1 || weights.dtype() != scores.dtype())
-    fail(kWrongWeights, weights, scores);
-  graph.require_equal(weights.dim(0), scores.dim(1), kWrongWeights, weights, scores);
+void check_loss_operands(Value scores, Value labels, Value weights) {
+  if (scores.rank() < 2) fail("expected batch and class axes, but got {}", scores);
+  if (!is_integer(labels.dtype())) fail("the labels must be integers, but are {}", labels);
+  Shape samples = scores.shape();
+  samples.erase(samples.begin() + 1);
+  require_shape(labels, samples, "the tensor of labels");
+  if (weights) require_shape(weights, {scores.dim(1)}, "the tensor of weights");
 }
 
 // The loss for the node's labels and weights, given wide log-probabilities of its input's shape.
 Value likelihood_loss(NodeContext& node, Value log_probabilities) {
   const Value class_weights = node.optional_input(2);
-  check_loss_operands(node.graph(), node.input(0), node.input(1), class_weights);
+  check_loss_operands(node.input(0), node.input(1), class_weights);
   Value labels = cast(node.input(1), DType::kInt64);
   Value ignored = scalar(node.graph(), 0, DType::kBool);
   if (node.has_attribute("ignore_index")) {

@@ -1,0 +1,246 @@
+// The vector loops of the scalar table, casts and reductions against plain loops in double
+// precision.
+#include "kernels/elementwise.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+#include <vector>
+
+#include "kernels/cast.h"
+#include "kernels/reduce.h"
+
+namespace azl::kernels {
+namespace {
+
+using enum ScalarFunction;
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
+constexpr double kAlpha = 0.25;
+constexpr double kBeta = 0.5;
+
+// The special values, then a sweep through every exponent, then a fine one near zero.
+std::vector<float> every_kind_of_float() {
+  std::vector<float> values = {0.0F, -0.0F, kInfinity,      -kInfinity,     kNan,   1,      -1,
+                               0.5F, -2.5F, 0x1.fffffep-2F, 0x1.000002p23F, 88.72F, -103.9F};
+  for (uint64_t bits = 1; bits >> 32 == 0; bits += 262139) {
+    const auto value = std::bit_cast<float>(static_cast<uint32_t>(bits));
+    if (!std::isnan(value)) values.push_back(value);
+  }
+  for (int i = -4000; i < 4000; ++i) values.push_back(static_cast<float>(i) * 0.00317F);
+  return values;
+}
+
+template <class Result, class T>
+std::vector<Result> apply(ScalarFunction function, const std::vector<T>& a, const std::vector<T>& b,
+                          int64_t b_mask = ArrayOperand::kVarying) {
+  std::vector<Result> result(a.size());
+  const ArrayCall call{{{{a.data(), ArrayOperand::kVarying}, {b.data(), b_mask}}},
+                       result.data(),
+                       std::ssize(a),
+                       kAlpha,
+                       kBeta};
+  find_array_kernel(function, kDTypeOf<T>).function(call);
+  return result;
+}
+
+bool is_close(float actual, double expected, double ulps, double absolute) {
+  const auto rounded = static_cast<float>(expected);
+  if (std::isnan(rounded)) return std::isnan(actual);
+  if (std::isinf(rounded)) return actual == rounded;
+  if (expected == 0 && absolute == 0)
+    return actual == 0 && std::signbit(actual) == std::signbit(rounded);
+  const double ulp = std::nextafter(std::abs(rounded), kInfinity) - std::abs(rounded);
+  return std::abs(actual - expected) <= ulps * ulp + absolute;
+}
+
+// The float64 rows are the C library's functions, or plain formulas of them.
+void expect_like_float64(ScalarFunction function, double ulps, double absolute = 0) {
+  const std::vector<float> a = every_kind_of_float();
+  std::vector<float> b = a;
+  std::rotate(b.begin() + 1, b.begin() + 3, b.end());
+  const auto actual = apply<float>(function, a, b);
+  const auto expected = apply<double>(function, std::vector<double>(a.begin(), a.end()),
+                                      std::vector<double>(b.begin(), b.end()));
+  for (size_t i = 0; i < a.size(); ++i) {
+    ASSERT_TRUE(is_close(actual[i], expected[i], ulps, absolute))
+        << "row " << static_cast<int>(function) << " of " << a[i] << " and " << b[i] << " gives "
+        << actual[i] << ", not " << expected[i];
+  }
+}
+
+TEST(Elementwise, ExactRowsRoundCorrectly) {
+  for (const ScalarFunction function :
+       {kAbs, kNegate, kSign, kFloor, kCeil, kRound, kClamp, kMinimum, kMaximum, kTruncatedMod}) {
+    expect_like_float64(function, 0);
+  }
+  for (const ScalarFunction function :
+       {kReciprocal, kSqrt, kLeakyRelu, kAdd, kSubtract, kFloorMod}) {
+    expect_like_float64(function, 0.5);
+  }
+}
+
+TEST(Elementwise, TranscendentalRowsAreWithinAFewUlps) {
+  for (const ScalarFunction function : {kExp, kExpm1, kLog, kLog1p, kTanh, kErf, kSoftplus}) {
+    expect_like_float64(function, 4);
+  }
+  expect_like_float64(kSin, 3);
+  expect_like_float64(kCos, 3);
+  expect_like_float64(kSigmoid, 4, 1e-38);
+  expect_like_float64(kSilu, 5, 1e-36);
+  for (const ScalarFunction function : {kGelu, kGeluTanh, kHardSigmoid, kHardSwish}) {
+    expect_like_float64(function, 2, 1e-7);
+  }
+}
+
+TEST(Elementwise, PowersByMultiplicationAgreeWithPow) {
+  const std::vector<float> x = every_kind_of_float();
+  for (const float exponent : {2.0F, 3.0F, 4.0F, -1.0F, 0.5F, -0.5F, 0.0F, -3.0F, 1.7F}) {
+    const std::vector<float> uniform(kUniformCopies, exponent);
+    const auto actual = apply<float>(kPow, x, uniform, ArrayOperand::kUniform);
+    for (size_t i = 0; i < x.size(); ++i) {
+      const double expected = std::pow(static_cast<double>(x[i]), static_cast<double>(exponent));
+      ASSERT_TRUE(is_close(actual[i], expected, 3, 0)) << x[i] << " to the " << exponent;
+    }
+  }
+}
+
+TEST(Elementwise, ComparisonsAreFalseForNan) {
+  const std::vector<float> a = {1, 2, kNan, 3, -0.0F};
+  const std::vector<float> b = {2, 2, 1, kNan, 0};
+  EXPECT_EQ(apply<int32_t>(kLess, a, b), std::vector<int32_t>({1, 0, 0, 0, 0}));
+  EXPECT_EQ(apply<int32_t>(kLessEqual, a, b), std::vector<int32_t>({1, 1, 0, 0, 1}));
+  EXPECT_EQ(apply<int32_t>(kEqual, a, b), std::vector<int32_t>({0, 1, 0, 0, 1}));
+  EXPECT_EQ(apply<int32_t>(kIsNan, a, b), std::vector<int32_t>({0, 0, 1, 0, 0}));
+}
+
+TEST(Elementwise, Int32RowsAreInt64RowsWrapped) {
+  std::vector<int32_t> a = {std::numeric_limits<int32_t>::min(), 7, 7};
+  std::vector<int32_t> b = {-1, 0, 7};
+  for (int i = 0; i < 40; ++i) {
+    a.push_back(static_cast<int32_t>(hash_combine(1, i)));
+    b.push_back(static_cast<int32_t>(hash_combine(2, i)) >> (i % 32));
+  }
+  const std::vector<int64_t> wide_a(a.begin(), a.end());
+  const std::vector<int64_t> wide_b(b.begin(), b.end());
+  for (const ScalarFunction function :
+       {kAdd, kSubtract, kMultiply, kDivide, kFloorMod, kMinimum, kMaximum, kAnd, kOr, kXor}) {
+    const auto wide = apply<int64_t>(function, wide_a, wide_b);
+    EXPECT_EQ(apply<int32_t>(function, a, b), std::vector<int32_t>(wide.begin(), wide.end()));
+  }
+  for (const ScalarFunction function : {kEqual, kLess, kLessEqual}) {
+    EXPECT_EQ(apply<int32_t>(function, a, b), apply<int32_t>(function, wide_a, wide_b));
+  }
+}
+
+TEST(Elementwise, TailsWriteNothingMoreAndRoundAlike) {
+  std::vector<float> x(40);
+  for (size_t i = 0; i < x.size(); ++i) x[i] = 0.1F * static_cast<float>(i);
+  const auto whole = apply<float>(kGelu, x, x);
+  for (int64_t count = 0; count < std::ssize(x); ++count) {
+    const std::vector<float> part(x.begin(), x.begin() + count);
+    std::vector<float> result(x.size(), -1);
+    find_array_kernel(kGelu, DType::kFloat32)
+        .function({{{{part.data(), ArrayOperand::kVarying}}}, result.data(), count});
+    for (int64_t i = 0; i < std::ssize(x); ++i) ASSERT_EQ(result[i], i < count ? whole[i] : -1);
+  }
+}
+
+// Compares as doubles, since the bits of a NaN are free.
+template <class T>
+void expect_cast_like_convert(DType from, const std::vector<T>& source, DType to) {
+  const int64_t count = std::ssize(source);
+  std::vector<uint32_t> target(count);
+  std::vector<double> actual(count);
+  std::vector<double> expected(count);
+  cast(from, source.data(), to, target.data(), count);
+  convert(to, target.data(), DType::kFloat64, actual.data(), count);
+  convert(from, source.data(), to, target.data(), count);
+  convert(to, target.data(), DType::kFloat64, expected.data(), count);
+  for (int64_t i = 0; i < count; ++i) {
+    ASSERT_TRUE(is_close(static_cast<float>(actual[i]), expected[i], 0, 0))
+        << to_string(from) << " " << +source[i] << " to " << to_string(to);
+  }
+}
+
+TEST(Cast, AgreesWithScalarConversion) {
+  std::vector<uint16_t> halves(65536 + 3);
+  for (size_t i = 0; i < halves.size(); ++i) halves[i] = static_cast<uint16_t>(i);
+  std::vector<float> floats = every_kind_of_float();
+  for (uint32_t i = 0; i < 1U << 20; i += 3)
+    floats.push_back(std::bit_cast<float>(i << 12));  // Ties.
+  for (const DType narrow : {DType::kFloat16, DType::kBfloat16}) {
+    expect_cast_like_convert(narrow, halves, DType::kFloat32);
+    expect_cast_like_convert(DType::kFloat32, floats, narrow);
+  }
+  std::vector<int32_t> integers = {0, 256, -256};
+  for (int i = 0; i < 1000; ++i) integers.push_back(static_cast<int32_t>(hash_combine(3, i)));
+  expect_cast_like_convert(DType::kInt32, integers, DType::kFloat32);
+  for (const DType narrow : {DType::kBool, DType::kInt8, DType::kUint8}) {
+    expect_cast_like_convert(narrow, std::vector<uint8_t>(integers.begin(), integers.end()),
+                             DType::kInt32);
+    expect_cast_like_convert(DType::kInt32, integers, narrow);
+  }
+}
+
+std::vector<float> near_one(int64_t count) {
+  std::vector<float> values(count);
+  for (int64_t i = 0; i < count; ++i) {
+    values[i] = 1 + static_cast<float>(static_cast<int>(hash_combine(4, i) % 201) - 100) / 8192;
+  }
+  return values;
+}
+
+double plain_reduction(Reduction reduction, const float* first, AxisSplit split) {
+  double total = first[0];
+  for (int64_t i = 1; i < split.size; ++i) {
+    const double value = first[i * split.inner];
+    if (std::isnan(value) || std::isnan(total)) return kNan;
+    if (reduction == Reduction::kSum) total += value;
+    if (reduction == Reduction::kProduct) total *= value;
+    if (reduction == Reduction::kMinimum) total = std::min(total, value);
+    if (reduction == Reduction::kMaximum) total = std::max(total, value);
+  }
+  return total;
+}
+
+TEST(Reduce, MatchesPlainLoopsAndKeepsNan) {
+  for (const AxisSplit split :
+       {AxisSplit{5, 3, 1}, {3, 149, 1}, {2, 9001, 1}, {2, 7, 3}, {2, 300, 37}, {1, 19, 531}}) {
+    std::vector<float> x = near_one(split.outer * split.size * split.inner);
+    x[split.size / 2 * split.inner] = kNan;
+    for (const Reduction reduction :
+         {Reduction::kSum, Reduction::kProduct, Reduction::kMinimum, Reduction::kMaximum}) {
+      std::vector<float> y(split.outer * split.inner);
+      reduce(reduction, DType::kFloat32, x.data(), Ints{split.outer, split.size, split.inner},
+             Ints{1}, y.data(), Threads(2));
+      for (int64_t i = 0; i < std::ssize(y); ++i) {
+        const float* first = &x[i / split.inner * split.size * split.inner + i % split.inner];
+        const double ulps = reduction == Reduction::kProduct ? 4 * std::sqrt(split.size) : 4;
+        ASSERT_TRUE(is_close(y[i], plain_reduction(reduction, first, split), ulps, 0)) << i;
+      }
+    }
+  }
+}
+
+TEST(Reduce, SearchFindsTheFirstOrLastExtreme) {
+  for (const float extreme : {2.0F, -2.0F, kNan}) {
+    for (int64_t first = 0; first < 50; first += 7) {
+      std::vector<float> x = near_one(70);
+      x[first] = extreme;
+      x[first + 20] = extreme;
+      for (const bool last : {false, true}) {
+        int64_t index = -1;
+        arg_reduce({extreme > 0, last}, DType::kFloat32, x.data(), {1, 70, 1}, &index, Threads(1));
+        EXPECT_EQ(index, last ? first + 20 : first);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace azl::kernels

@@ -73,7 +73,7 @@ def functions_in(model):
         ("hard_sigmoid", "m = Mul(x, sixth) a = Add(m, half) l = Min(a, one) y = Max(l, zero)"),
         (
             "multiply hard_swish",
-            "v = Mul(x, two) a = Add(v, three) r = Clip(a, zero, six) m = Div(r, six) y = Mul(v, m)",
+            "v = Mul(x, two) " + RELU6.replace("x,", "v,") + "m = Div(r, six) y = Mul(v, m)",
         ),
         ("clamp", "r = Relu(x) y = Min(six, r)"),
         ("clamp", "r = Clip(x, two, three) y = Clip(r, zero, one)"),

@@ -255,25 +255,50 @@ TEST(Convolution, DeepFiltersAreAddedInPieces) {
   Trial(square(70, 48, 5, 3, 5)).check();
 }
 
+Case line(int64_t inputs, int64_t outputs, int64_t kernel, int64_t length) {
+  return {.filter = {1, inputs, outputs, {{{}, {}, {kernel}}}},
+          .input = {1, 1, length},
+          .padding = {0, 0, kernel / 2}};
+}
+
+Case dilated(Case c, int64_t dilation) {
+  for (int i = 0; i < kConvAxes; ++i) {
+    if (c.filter.axes[i].size > 1) c.filter.axes[i].dilation = dilation;
+    c.padding[i] *= dilation;
+  }
+  return c;
+}
+
+// Each with the form that it takes.
+std::vector<std::pair<Case, int>> winograd_cases() {
+  return {{square(64, 83, 3, 7, 7), 0},
+          {square(16, 16, 3, 31, 42), 1},
+          {square(40, 72, 3, 14, 15), 1},
+          {dilated(square(24, 32, 3, 23, 25), 3), 1},
+          {line(32, 40, 3, 700), 2},
+          {dilated(line(35, 32, 5, 131), 2), 3},
+          {dilated(line(32, 70, 7, 245), 12), 4}};
+}
+
 TEST(Convolution, Winograd) {
-  for (const auto& [c, tile] : {std::pair{square(16, 16, 3, 31, 42), 4},
-                                {square(40, 72, 3, 14, 15), 4},
-                                {square(64, 83, 3, 7, 7), 2}}) {
-    ASSERT_EQ(best_winograd_tile(c.filter, c.to()), tile);
+  for (auto [c, form] : winograd_cases()) {
+    ASSERT_EQ(best_winograd_form(c.filter, c.to()), form);
+    Trial(c).check();
+    c.batch = 2;
+    c.activation = {Activation::Kind::kTanh};
     Trial(c).check();
   }
 }
 
 TEST(Convolution, WinogradConfinesNanAndInfinity) {
-  Case c = square(24, 80, 3, 16, 18);
-  c.batch = 2;
-  c.has_terms = false;
-  ASSERT_EQ(best_winograd_tile(c.filter, c.to()), 4);
-  Trial trial(c);
-  trial.input[0] = std::numeric_limits<float>::infinity();
-  trial.input[2000] = std::numeric_limits<float>::quiet_NaN();
-  trial.input[9000] = -std::numeric_limits<float>::infinity();
-  trial.check();
+  for (auto [c, form] : winograd_cases()) {
+    c.has_terms = false;
+    Trial trial(c);
+    trial.input.front() = std::numeric_limits<float>::infinity();
+    trial.input[2000] = std::numeric_limits<float>::quiet_NaN();
+    trial.input.back() = -std::numeric_limits<float>::infinity();
+    trial.check();
+  }
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 // Convolutions, and the batch normalisation that usually follows them.
+#include "import/operands.h"
 #include "import/operator_table.h"
 #include "import/window_attributes.h"
 #include "ops/elementwise.h"
@@ -7,14 +8,6 @@
 
 namespace azl::import {
 namespace {
-
-void require_shape(Value value, const Shape& shape, std::string_view name) {
-  constexpr std::string_view kMismatch = "{} is {}, but must have the shape {}";
-  if (value.shape().size() != shape.size()) fail(kMismatch, name, value, shape);
-  for (size_t i = 0; i < shape.size(); ++i) {
-    value.graph().require_equal(value.shape()[i], shape[i], kMismatch, name, value, shape);
-  }
-}
 
 // Takes and gives ONNX's layout. The bias may be null.
 template <class Op>

@@ -28,12 +28,12 @@ void pack_depthwise(const FilterShape& shape, const WeightView& weights, float* 
   }
 }
 
-// Which size of tile is best depends on the image, so a transformed filter is made on first use.
+// Which form is best depends on the image, so a transformed filter is made on first use.
 class LazyWinogradFilter {
  public:
-  const WinogradFilter& get(const DirectFilter& direct, int tile, const Threads& threads) {
+  const WinogradFilter& get(const DirectFilter& direct, int form, const Threads& threads) {
     const std::lock_guard lock(making_);
-    if (!filter_) filter_.emplace(direct, tile, threads);
+    if (!filter_) filter_.emplace(direct, form, threads);
     return *filter_;
   }
 
@@ -60,8 +60,7 @@ struct Convolution::Filters {
   FilterShape shape;
   const float* packed;
   std::optional<DirectFilter> direct;
-  LazyWinogradFilter small_tiles;
-  LazyWinogradFilter large_tiles;
+  std::array<LazyWinogradFilter, kWinogradForms.size()> winograd;
 };
 
 int64_t Convolution::packed_size(const FilterShape& shape) {
@@ -102,9 +101,8 @@ void Convolution::run(const ConvProblem& problem, const Threads& threads) const 
     convolve_first_layer(*filters_->direct, problem, threads);
   } else if (shape().is_depthwise()) {
     active<DepthwiseKernels>().convolve(shape(), filters_->packed, problem, threads);
-  } else if (const int tile = best_winograd_tile(shape(), problem.to); tile > 0) {
-    LazyWinogradFilter& filter = tile == 2 ? filters_->small_tiles : filters_->large_tiles;
-    filter.get(*filters_->direct, tile, threads).run(problem, threads);
+  } else if (const std::optional<int> form = best_winograd_form(shape(), problem.to)) {
+    filters_->winograd[*form].get(*filters_->direct, *form, threads).run(problem, threads);
   } else {
     filters_->direct->run(problem, threads);
   }

@@ -86,25 +86,60 @@ struct DepthwiseKernels {
                    const Threads& threads);
 };
 
-// The transforms for output tiles of one size, whose input tiles are two pixels larger. A
-// transformed tile has a vector of channels at each of its positions, `stride` apart.
+// Winograd's algorithm along one axis: `points` inputs give points - taps + 1 outputs.
+struct WinogradAxis {
+  int taps = 1;
+  int points = 1;
+
+  constexpr int outputs() const { return points - taps + 1; }
+};
+
+struct WinogradForm {
+  WinogradAxis rows;
+  WinogradAxis columns;
+
+  constexpr int positions() const { return rows.points * columns.points; }
+};
+
+// More points would save more multiplications, at a steeply growing rounding error.
+constexpr std::array<WinogradForm, 5> kWinogradForms = {
+    {{{3, 4}, {3, 4}}, {{3, 6}, {3, 6}}, {{}, {3, 8}}, {{}, {5, 8}}, {{}, {7, 10}}}};
+
+struct WinogradTile {
+  int64_t input_offset;   // Of the first input, even if that is padding.
+  uint32_t present_rows;  // A bit for each that is not padding.
+  uint32_t present_columns;
+  int64_t output_offset;
+  int rows;  // Of outputs; fewer than the form's at the end of an axis.
+  int columns;
+  bool is_finite;  // Whether the sums were, in the last transform back.
+};
+
+// Tiles on their way between an image and the transformed domain.
+struct WinogradBlock {
+  std::span<WinogradTile> tiles;
+  int64_t channels;
+  int64_t row_step;  // Between the pixels of a tile, in the image.
+  int64_t column_step;
+
+  // [position][tile][channel]
+  float* transformed;
+  int64_t position_stride;
+  int64_t tile_stride;
+};
+
 struct WinogradTransforms {
-  // From [9][count] to [positions][count], for whole vectors.
+  // From [taps][count] to [positions][count], for whole vectors.
   void (*filter)(const float* taps, int64_t count, float* target);
 
-  // `pixels` has a pointer for each position. There is at least a vector of channels. The next
-  // tile, whose pixels are `ahead` further on, is fetched into the cache meanwhile.
-  void (*input)(const float* const* pixels, int64_t channels, int64_t ahead, float* target,
-                int64_t stride);
+  // There is at least a vector of channels. `zeros` stands in for a pixel of padding.
+  void (*input)(const WinogradBlock& block, const float* image, const float* zeros);
 
-  // Finishes the pixels that `layout` has, and returns whether their sums are all finite.
-  bool (*output)(const float* source, int64_t stride, int64_t channels, const Epilogue& epilogue,
-                 float* target, const ImageLayout& layout);
+  void (*output)(const WinogradBlock& block, const Epilogue& epilogue, float* image);
 };
 
 struct WinogradKernels {
-  WinogradTransforms two;
-  WinogradTransforms four;
+  std::array<WinogradTransforms, kWinogradForms.size()> forms;
 };
 
 }  // namespace azl::kernels

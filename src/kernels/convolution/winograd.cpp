@@ -1,5 +1,6 @@
 // A task transforms a block of tiles into the second-level cache. For each panel it then does one
-// matrix product a position, and transforms the sums back while they are still there.
+// matrix product a position, and transforms the sums back while they are still there. The
+// transforms would wait on memory, so what they will touch next is fetched between the products.
 //
 // The transforms mix all of a tile's inputs, so a NaN or an infinity would reach outputs that do
 // not depend on it. A tile with a sum that is not finite is therefore redone directly.
@@ -8,27 +9,32 @@
 #include <algorithm>
 
 #include "kernels/convolution/pixel_tiles.h"
-#include "kernels/convolution/regions.h"
+#include "kernels/convolution/winograd_tiling.h"
 #include "kernels/dispatch.h"
 
 namespace azl::kernels {
 namespace {
 
-constexpr int kMostPositions = 36;
 constexpr int64_t kFewestChannels = 16;
-constexpr int64_t kFewestBlockTiles = 24;
-constexpr int64_t kMostBlockTiles = 64;
-constexpr int64_t kBlockFloats = 64 << 10;
+constexpr int64_t kFloatBytes = sizeof(float);
 constexpr int64_t kFloatsInLine = 16;
 
-int64_t count_tiles(const ImageLayout& layout, int tile) {
-  return layout.batch.size * layout.axes[0].size * ceil_div(layout.axes[1].size, tile) *
-         ceil_div(layout.axes[2].size, tile);
+// Filters that stay in the cache allow small blocks; others must be used often once fetched.
+constexpr size_t kCachedWeightBytes = 640 << 10;
+constexpr int64_t kSmallBlockTiles = 24;
+constexpr int64_t kLargeBlockTiles = 48;
+
+bool suits(const WinogradForm& form, const FilterShape& shape) {
+  const auto has_taps = [](const FilterAxis& axis, int taps) {
+    return axis.size == taps && axis.stride == 1;
+  };
+  return has_taps(shape.axes[0], 1) && has_taps(shape.axes[1], form.rows.taps) &&
+         has_taps(shape.axes[2], form.columns.taps);
 }
 
 // In units of one multiplication. Small maps use each weight so few times that fetching the
 // enlarged filters from memory can take longer than the arithmetic.
-double estimated_time(const FilterShape& shape, int64_t tiles, int positions, bool transforms) {
+double estimated_time(const FilterShape& shape, int64_t tiles, int64_t positions, bool transforms) {
   constexpr double kFetchWeight = 14;
   constexpr double kTransformValue = 6;
   const double weights = static_cast<double>(shape.inputs) * shape.outputs * positions;
@@ -43,29 +49,153 @@ int64_t position_stride(int64_t floats) {
   return (ceil_div(floats, kFloatsInLine) | 1) * kFloatsInLine;
 }
 
+// Inlined, as g++ drops a call to a function that only prefetches.
+[[gnu::always_inline]] inline void fetch_pixels(const float* image, int64_t offset, int rows,
+                                                int columns, const WinogradBlock& block) {
+  for (int row = 0; row < rows; ++row) {
+    for (int column = 0; column < columns; ++column) {
+      const int64_t pixel = offset + row * block.row_step + column * block.column_step;
+      for (int64_t channel = 0; channel < block.channels; channel += kFloatsInLine) {
+        __builtin_prefetch(advanced(image, (pixel + channel) * kFloatBytes), 0, 2);
+      }
+    }
+  }
+}
+
+// At one position, the products are a pointwise convolution whose pixels are the tiles.
+ConvProblem as_pointwise(const WinogradBlock& inputs, const WinogradBlock& sums) {
+  const int64_t count = std::ssize(inputs.tiles);
+  return {.input = inputs.transformed,
+          .from = ImageLayout::dense(1, {1, 1, count}, inputs.tile_stride),
+          .to = ImageLayout::dense(1, {1, 1, count}, sums.tile_stride)};
+}
+
 }  // namespace
 
-int best_winograd_tile(const FilterShape& shape, const ImageLayout& output) {
-  constexpr FilterAxis kThree{.size = 3};
-  const bool fits = shape.axes[0] == FilterAxis() && shape.axes[1] == kThree &&
-                    shape.axes[2] == kThree && shape.groups == 1;
-  if (!fits || std::min(shape.inputs, shape.outputs) < kFewestChannels) return 0;
-  int best = 0;
-  double least = 0.9 * estimated_time(shape, output.pixels(), 9, false);
-  for (const int tile : {2, 4}) {
+// The tiles [first, first + count) on their way through the filter.
+class WinogradFilter::Block {
+ public:
+  Block(const WinogradFilter& filter, const ConvProblem& problem, const WinogradTiling& tiling,
+        int64_t first, int64_t count)
+      : filter_(filter),
+        direct_(filter.direct_),
+        problem_(problem),
+        tiling_(tiling),
+        first_(first),
+        count_(count),
+        next_count_(std::min(count, tiling.count() - first - count)),
+        tiles_((count + next_count_) * sizeof(WinogradTile)),
+        input_memory_(transformed_bytes(direct_.shape().inputs)),
+        sum_memory_(transformed_bytes(direct_.panels()[0].width)),
+        inputs_(side(problem.from, direct_.shape().inputs, input_memory_)),
+        sums_(side(problem.to, direct_.panels()[0].width, sum_memory_)),
+        rows_({.inputs = inputs_.channels}, as_pointwise(inputs_, sums_), nullptr,
+              direct_.tile_pixels(), 0, count) {
+    tiling.describe(problem, first,
+                    {tiles_.as<WinogradTile>(), static_cast<size_t>(count + next_count_)});
+  }
+
+  void run(std::span<const Panel> panels) {
+    filter_.transforms_.input(inputs_, problem_.input, direct_.zeros());
+    for (const Panel& panel : panels) {
+      sums_.channels = panel.columns;
+      multiply(panel, &panel == &panels.back());
+      filter_.transforms_.output(sums_, problem_.epilogue.at(0, panel.first_output),
+                                 problem_.output + panel.first_output);
+      for (int64_t tile = 0; tile < count_; ++tile) {
+        if (!sums_.tiles[tile].is_finite) redo_directly(tile, panel);
+      }
+    }
+  }
+
+ private:
+  size_t transformed_bytes(int64_t channels) const {
+    return filter_.form_.positions() * position_stride(count_ * channels) * sizeof(float);
+  }
+
+  WinogradBlock side(const ImageLayout& image, int64_t channels, const Scratch& memory) const {
+    return {.tiles = {tiles_.as<WinogradTile>(), static_cast<size_t>(count_)},
+            .channels = channels,
+            .row_step = direct_.shape().axes[1].dilation * image.axes[1].stride,
+            .column_step = direct_.shape().axes[2].dilation * image.axes[2].stride,
+            .transformed = memory.as<float>(),
+            .position_stride = position_stride(count_ * channels),
+            .tile_stride = channels};
+  }
+
+  void multiply(const Panel& panel, bool is_last) const {
+    const WinogradForm& form = filter_.form_;
+    PanelProduct product{.tiles = rows_.tiles(),
+                         .tile_count = rows_.count_with_repeats(),
+                         .columns = panel.width,
+                         .depth = inputs_.channels,
+                         .end = inputs_.channels,
+                         .output_stride = sums_.tile_stride,
+                         .prefetch = filter_.weights_.size() > kCachedWeightBytes / 4};
+    int64_t fetched = 0;
+    for (int position = 0; position < form.positions(); ++position) {
+      for (; fetched * form.positions() < (position + 1) * count_; ++fetched) {
+        const WinogradTile& tile = sums_.tiles[fetched];
+        for (const float* image :
+             {problem_.epilogue.residual, static_cast<const float*>(problem_.output)}) {
+          if (image == nullptr) continue;
+          fetch_pixels(image, tile.output_offset + panel.first_output, tile.rows, tile.columns,
+                       sums_);
+        }
+        if (!is_last || fetched >= next_count_) continue;
+        // The first columns of a tile are the last of its neighbour.
+        const int64_t fresh = tiles_.as<WinogradTile>()[count_ + fetched].input_offset +
+                              (form.columns.taps - 1) * inputs_.column_step;
+        fetch_pixels(problem_.input, fresh, form.rows.points, form.columns.outputs(), inputs_);
+      }
+      product.input_offset = position * inputs_.position_stride;
+      product.weights = filter_.weights(panel) + position * inputs_.channels * panel.width;
+      product.output = sums_.transformed + position * sums_.position_stride;
+      active<DirectConvKernels>().multiply(product);
+    }
+  }
+
+  void redo_directly(int64_t tile, const Panel& panel) const {
+    tiling_.for_pixels(first_ + tile, [&](int64_t pixel) {
+      direct_.run_block(problem_, pixel, pixel + 1, {&panel, 1});
+    });
+  }
+
+  const WinogradFilter& filter_;
+  const DirectFilter& direct_;
+  const ConvProblem& problem_;
+  const WinogradTiling& tiling_;
+  int64_t first_;
+  int64_t count_;
+  int64_t next_count_;  // Tiles of the next block that are described after this one's.
+  Scratch tiles_;
+  Scratch input_memory_;
+  Scratch sum_memory_;
+  WinogradBlock inputs_;
+  WinogradBlock sums_;
+  PixelTiles rows_;
+};
+
+std::optional<int> best_winograd_form(const FilterShape& shape, const ImageLayout& output) {
+  std::optional<int> best;
+  if (shape.groups > 1 || std::min(shape.inputs, shape.outputs) < kFewestChannels) return best;
+  double least = 0.9 * estimated_time(shape, output.pixels(), shape.taps(), false);
+  for (int i = 0; i < std::ssize(kWinogradForms); ++i) {
+    const WinogradForm& form = kWinogradForms[i];
+    if (!suits(form, shape)) continue;
     const double time =
-        estimated_time(shape, count_tiles(output, tile), (tile + 2) * (tile + 2), true);
-    if (time < least) best = tile;
+        estimated_time(shape, WinogradTiling(shape, form, output).count(), form.positions(), true);
+    if (time < least) best = i;
     least = std::min(least, time);
   }
   return best;
 }
 
-WinogradFilter::WinogradFilter(const DirectFilter& direct, int tile, const Threads& threads)
+WinogradFilter::WinogradFilter(const DirectFilter& direct, int form, const Threads& threads)
     : direct_(direct),
-      tile_(tile),
-      transforms_(tile == 2 ? active<WinogradKernels>().two : active<WinogradKernels>().four),
-      weights_(direct.total_width() * positions() * direct.shape().inputs * sizeof(float)) {
+      form_(kWinogradForms[form]),
+      transforms_(active<WinogradKernels>().forms[form]),
+      weights_(direct.total_width() * form_.positions() * direct.shape().inputs * sizeof(float)) {
   threads.for_each(std::ssize(direct.panels()), [&](int64_t index) {
     const Panel& panel = direct.panels()[index];
     transforms_.filter(direct.weights(panel), direct.shape().inputs * panel.width, weights(panel));
@@ -73,103 +203,28 @@ WinogradFilter::WinogradFilter(const DirectFilter& direct, int tile, const Threa
 }
 
 float* WinogradFilter::weights(const Panel& panel) const {
-  return weights_.as<float>() + panel.position * positions() * direct_.shape().inputs;
-}
-
-ConvProblem WinogradFilter::part_for(const ConvProblem& problem, int64_t tile) const {
-  ConvProblem part = problem;
-  for (int axis = kConvAxes - 1; axis >= 0; --axis) {
-    const int64_t side = axis == 0 ? 1 : tile_;
-    const int64_t count = ceil_div(problem.to.axes[axis].size, side);
-    keep_outputs(part, axis, 1, tile % count * side, side);
-    tile /= count;
-  }
-  keep_image(part, tile);
-  return part;
-}
-
-void WinogradFilter::transform_input(const ConvProblem& part, float* target, int64_t stride) const {
-  const auto& [planes, rows, columns] = part.from.axes;
-  const auto within = [](int64_t at, const ImageAxis& axis) { return at >= 0 && at < axis.size; };
-  const int64_t z = -part.padding[0];
-  const float* pixels[kMostPositions];
-  const float** pixel = pixels;
-  for (int64_t y = -part.padding[1]; y < tile_ + 2 - part.padding[1]; ++y) {
-    const bool has_row = within(z, planes) && within(y, rows);
-    for (int64_t x = -part.padding[2]; x < tile_ + 2 - part.padding[2]; ++x) {
-      *pixel++ = has_row && within(x, columns)
-                     ? part.input + z * planes.stride + y * rows.stride + x * columns.stride
-                     : direct_.zeros();
-    }
-  }
-  transforms_.input(pixels, direct_.shape().inputs, tile_ * columns.stride, target, stride);
+  return weights_.as<float>() + panel.position * form_.positions() * direct_.shape().inputs;
 }
 
 void WinogradFilter::run(const ConvProblem& problem, const Threads& threads) const {
   const std::span<const Panel> panels = direct_.panels();
-  const int64_t tiles = count_tiles(problem.to, tile_);
-  const int64_t fitting = kBlockFloats / (positions() * (direct_.shape().inputs + panels[0].width));
-  int64_t blocks =
-      std::max(tiles / std::max(fitting, kFewestBlockTiles), ceil_div(tiles, kMostBlockTiles));
-  if (tiles >= threads.count() * kFewestBlockTiles) blocks = round_up(blocks, threads.count());
+  const WinogradTiling tiling(direct_.shape(), form_, problem.to);
+  const int64_t tiles = tiling.count();
+  const bool is_cached = weights_.size() <= kCachedWeightBytes;
+  int64_t blocks = ceil_div(tiles, is_cached ? kSmallBlockTiles : kLargeBlockTiles);
+  if (tiles >= threads.count() * kSmallBlockTiles) blocks = round_up(blocks, threads.count());
   // Tasks that share a block each transform its input, so there are no more than is needed.
   const int64_t parts = std::min(ceil_div(threads.count(), blocks), std::ssize(panels));
-  const int64_t units = tiles / 2;
+  const int64_t unit = direct_.tile_pixels();
   const auto start = [&](int64_t block) {
-    return block == blocks ? tiles : units * block / blocks * 2;
+    return block == blocks ? tiles : tiles / unit * block / blocks * unit;
   };
   threads.for_each(blocks * parts, [&](int64_t task) {
-    const int64_t block = task / parts;
-    run_block(problem, start(block), start(block + 1) - start(block),
-              share_of(panels, task % parts, parts));
+    const int64_t first = start(task / parts);
+    const int64_t count = start(task / parts + 1) - first;
+    if (count > 0)
+      Block(*this, problem, tiling, first, count).run(share_of(panels, task % parts, parts));
   });
-}
-
-void WinogradFilter::run_block(const ConvProblem& problem, int64_t begin, int64_t count,
-                               std::span<const Panel> panels) const {
-  const int64_t depth = direct_.shape().inputs;
-  const int64_t width = direct_.panels()[0].width;
-  const int64_t input_stride = position_stride(count * depth);
-  const int64_t sum_stride = position_stride(count * width);
-  const Scratch input_memory(positions() * input_stride * sizeof(float));
-  const Scratch sum_memory(positions() * sum_stride * sizeof(float));
-  float* inputs = input_memory.as<float>();
-  float* sums = sum_memory.as<float>();
-  for (int64_t i = 0; i < count; ++i) {
-    transform_input(part_for(problem, begin + i), inputs + i * depth, input_stride);
-  }
-
-  // At one position, the products are a pointwise convolution whose pixels are the tiles.
-  const ConvProblem pointwise{.input = inputs,
-                              .from = ImageLayout::dense(1, {1, 1, count}, depth),
-                              .to = ImageLayout::dense(1, {1, 1, count}, width)};
-  const PixelTiles rows({.inputs = depth}, pointwise, nullptr, direct_.tile_pixels(), 0, count);
-  PanelProduct product{.tiles = rows.tiles(),
-                       .tile_count = rows.count_with_repeats(),
-                       .depth = depth,
-                       .end = depth,
-                       .output_stride = width,
-                       .prefetch = true};
-  for (const Panel& panel : panels) {
-    product.columns = panel.width;
-    for (int64_t position = 0; position < positions(); ++position) {
-      product.input_offset = position * input_stride;
-      product.weights = weights(panel) + position * depth * panel.width;
-      product.output = sums + position * sum_stride;
-      active<DirectConvKernels>().multiply(product);
-    }
-    for (int64_t i = 0; i < count; ++i) {
-      finish_tile(part_for(problem, begin + i), panel, sums + i * width, sum_stride);
-    }
-  }
-}
-
-void WinogradFilter::finish_tile(const ConvProblem& part, const Panel& panel, const float* sums,
-                                 int64_t stride) const {
-  const Epilogue epilogue = part.epilogue.at(0, panel.first_output);
-  float* output = part.output + panel.first_output;
-  if (transforms_.output(sums, stride, panel.columns, epilogue, output, part.to)) return;
-  direct_.run_block(part, 0, part.to.pixels(), {&panel, 1});
 }
 
 }  // namespace azl::kernels

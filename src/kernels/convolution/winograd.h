@@ -1,35 +1,31 @@
-// Winograd's minimal filtering for 3x3 convolutions of stride 1: a quarter of the multiplications
-// with output tiles of 4x4, and four ninths with 2x2.
+// Winograd's minimal filtering, for 3x3 filters and for rows of 3, 5 or 7 taps, with stride 1 and
+// any dilation. It takes between a quarter and four ninths of the multiplications.
 #pragma once
+
+#include <optional>
 
 #include "base/memory.h"
 #include "kernels/convolution/direct.h"
 
 namespace azl::kernels {
 
-// The side of the output tiles that make this convolution fastest: 4, 2, or 0 where the direct
-// algorithm wins or the filter is of another kind.
-int best_winograd_tile(const FilterShape& shape, const ImageLayout& output);
+// The one of kWinogradForms that makes this convolution fastest, unless the direct algorithm does.
+std::optional<int> best_winograd_form(const FilterShape& shape, const ImageLayout& output);
 
 class WinogradFilter {
  public:
   // `direct` must outlive this filter.
-  WinogradFilter(const DirectFilter& direct, int tile, const Threads& threads);
+  WinogradFilter(const DirectFilter& direct, int form, const Threads& threads);
 
   void run(const ConvProblem& problem, const Threads& threads) const;
 
  private:
-  int64_t positions() const { return (tile_ + 2) * (tile_ + 2); }
+  class Block;
+
   float* weights(const Panel& panel) const;
-  ConvProblem part_for(const ConvProblem& problem, int64_t tile) const;
-  void transform_input(const ConvProblem& part, float* target, int64_t stride) const;
-  void finish_tile(const ConvProblem& part, const Panel& panel, const float* sums,
-                   int64_t stride) const;
-  void run_block(const ConvProblem& problem, int64_t begin, int64_t count,
-                 std::span<const Panel> panels) const;
 
   const DirectFilter& direct_;
-  int tile_;
+  WinogradForm form_;
   const WinogradTransforms& transforms_;
   Buffer weights_;  // [panel][position][input][width]
 };

@@ -1,7 +1,11 @@
-#include "cpu/kernel_table.h"
+#include "cpu/ops/ml/kernels.h"
 
 namespace azl::cpu {
 
-void add_ml_kernels(KernelTable& /*table*/) {}
+void add_ml_kernels(KernelTable& table) {
+  add_lookup_kernels(table);
+  add_svm_kernels(table);
+  add_tree_kernels(table);
+}
 
 }  // namespace azl::cpu

@@ -1,1 +1,0 @@
-#include "formats/onnx_model.h"

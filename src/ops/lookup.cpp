@@ -33,8 +33,8 @@ Types CountNgrams::infer(Graph& /*graph*/, ValueSpan inputs) const {
 Types ZipMap::infer(Graph& graph, ValueSpan inputs) const {
   const Value x = inputs[0];
   if (x.dtype() != DType::kFloat32 || x.rank() != 2) fail("expected rows of float32, got {}", x);
-  graph.require_equal(x.dim(1), keys.tensor.count(), "{} does not have one column for each of {} keys",
-                      x, keys.tensor.count());
+  graph.require_equal(x.dim(1), keys.tensor.count(),
+                      "{} does not have one column for each of {} keys", x, keys.tensor.count());
   return {Type::opaque()};
 }
 

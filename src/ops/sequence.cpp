@@ -17,7 +17,8 @@ void check_sequence(Value sequence) {
 
 void check_position(Graph& graph, Value position) {
   if (!is_integer(position.dtype())) fail("the position must be an integer, not {}", position);
-  graph.require_equal(position.type().count(), 1, "the position must be a scalar, not {}", position);
+  graph.require_equal(position.type().count(), 1, "the position must be a scalar, not {}",
+                      position);
 }
 
 std::optional<int64_t> known_integer(Value value) {

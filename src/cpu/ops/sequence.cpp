@@ -16,7 +16,8 @@ int64_t read_position(const TensorView& view) {
 }
 
 void insert_item(Sequence& items, int64_t index, const Datum& item) {
-  if (!items.empty() && items[0].is_tensor() && items[0].tensor().dtype() != item.tensor().dtype()) {
+  if (!items.empty() && items[0].is_tensor() &&
+      items[0].tensor().dtype() != item.tensor().dtype()) {
     fail("one sequence cannot hold {} and {}", items[0], item);
   }
   items.insert(items.begin() + index, item.owned());
@@ -150,7 +151,8 @@ KernelPointer make_concat(KernelSetup& setup) {
     int64_t start = 0;
     for (const Datum& item : items) {
       const int64_t size = op.adds_axis ? 1 : item.tensor().dims()[axis];
-      lines.copy(item.tensor().data(), size, lines.at(whole.data(), start), whole.dims()[axis], size);
+      lines.copy(item.tensor().data(), size, lines.at(whole.data(), start), whole.dims()[axis],
+                 size);
       start += size;
     }
     call.set_output(0, whole.dtype() == DType::kString ? whole.clone() : std::move(whole));

@@ -63,7 +63,8 @@ KernelPointer make_join(KernelSetup& /*setup*/) {
 #ifdef AZL_HAS_RE2
 KernelPointer make_match(KernelSetup& setup) {
   auto pattern = std::make_unique<const RE2>(setup.op<MatchStrings>().pattern, RE2::Quiet);
-  if (!pattern->ok()) fail("the pattern \"{}\" is invalid: {}", pattern->pattern(), pattern->error());
+  if (!pattern->ok())
+    fail("the pattern \"{}\" is invalid: {}", pattern->pattern(), pattern->error());
   return make_kernel([pattern = std::move(pattern)](const KernelCall& call) {
     const std::span<StringRef> strings = strings_of(call.input(0));
     call.threads().for_ranges(std::ssize(strings), 256, [&](int64_t begin, int64_t end) {

@@ -1,7 +1,12 @@
-#include "import/operator_table.h"
+#include "import/ml/operators.h"
 
 namespace azl::import {
 
-void add_ml_operators(OperatorTable& /*table*/) {}
+void add_ml_operators(OperatorTable& table) {
+  add_encoder_operators(table);
+  add_preprocessing_operators(table);
+  add_linear_operators(table);
+  add_tree_operators(table);
+}
 
 }  // namespace azl::import

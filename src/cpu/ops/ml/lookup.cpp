@@ -77,7 +77,8 @@ KernelPointer make_find_keys(KernelSetup& setup) {
     const Ints positions = index.find(elements);
     const auto unknown = std::find(positions.begin(), positions.end(), index.missing());
     if (must_find && unknown != positions.end()) {
-      fail("{} is not one of the known values", element_text(elements, unknown - positions.begin()));
+      fail("{} is not one of the known values",
+           element_text(elements, unknown - positions.begin()));
     }
     std::copy(positions.begin(), positions.end(), call.output().as<int64_t>());
   });

@@ -20,6 +20,7 @@ include(cmake/Modules.cmake)
 add_subdirectory(src)
 add_subdirectory(src/tools)
 add_subdirectory(src/capi)
+add_subdirectory(cli)
 
 if(AZOLLA_BUILD_PYTHON)
   add_subdirectory(python)
@@ -29,3 +30,5 @@ if(AZOLLA_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+include(cmake/Install.cmake)

@@ -17,6 +17,7 @@ set_target_properties(azolla_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_
 
 # Links, so that an edit to a Python file needs no build.
 file(MAKE_DIRECTORY ${package})
+file(CREATE_LINK ../../bin ${package}/bin SYMBOLIC)
 file(GLOB modules CONFIGURE_DEPENDS azolla/*.py azolla/*.pyi azolla/py.typed)
 foreach(module IN LISTS modules)
   cmake_path(GET module FILENAME name)

@@ -109,6 +109,11 @@ def _to_proto(value, declared):
     return numpy_helper.from_array(np.asarray(value))
 
 
+def _write_values(folder, stem, values, declared):
+    for i, value in enumerate(values):
+        (folder / f"{stem}_{i}.pb").write_bytes(_to_proto(value, declared[i]).SerializeToString())
+
+
 def write(name, folder):
     """Writes a case in the layout of onnx_test_runner."""
     case = load(name)
@@ -119,13 +124,8 @@ def write(name, folder):
     for number, (inputs, outputs) in enumerate(case.data_sets):
         data_set = folder / f"test_data_set_{number}"
         data_set.mkdir(exist_ok=True)
-        for stem, values, infos in (
-            ("input", inputs, graph.input),
-            ("output", outputs, graph.output),
-        ):
-            for i, value in enumerate(values):
-                proto = _to_proto(value, infos[i])
-                (data_set / f"{stem}_{i}.pb").write_bytes(proto.SerializeToString())
+        _write_values(data_set, "input", inputs, graph.input)
+        _write_values(data_set, "output", outputs, graph.output)
 
 
 if __name__ == "__main__":

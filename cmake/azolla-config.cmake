@@ -1,0 +1,3 @@
+# find_package(azolla) defines the target azolla::azolla.
+
+include(${CMAKE_CURRENT_LIST_DIR}/azolla-targets.cmake)

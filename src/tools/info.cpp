@@ -1,0 +1,142 @@
+// The "info" tool: what a model file holds. Only a request for the plan compiles the model.
+
+#include <algorithm>
+#include <map>
+#include <unordered_set>
+
+#include "import/support.h"
+#include "tools/request.h"
+
+namespace azl::tools {
+namespace {
+
+// Counts operators and weights, those of subgraphs and functions too.
+class Census {
+ public:
+  explicit Census(const onnx::Model& model) {
+    add(model.graph);
+    for (const onnx::Function& function : model.functions) add(function.nodes);
+  }
+
+  // The most frequent first.
+  Json operators() const {
+    std::vector<std::pair<std::string, int64_t>> counts(operators_.begin(), operators_.end());
+    std::ranges::stable_sort(counts, [](auto& a, auto& b) { return a.second > b.second; });
+    Json rows = Json::array();
+    for (const auto& [name, count] : counts) rows.push_back({{"name", name}, {"count", count}});
+    return rows;
+  }
+
+  Json weights() const {
+    Json rows = Json::array();
+    for (const auto& [dtype, total] : weights_) {
+      rows.push_back({{"dtype", to_string(dtype)},
+                      {"tensors", total.tensors},
+                      {"elements", total.elements},
+                      {"bytes", total.bytes}});
+    }
+    return rows;
+  }
+
+ private:
+  struct Total {
+    uint64_t tensors = 0;
+    uint64_t elements = 0;
+    uint64_t bytes = 0;
+  };
+
+  void add(const onnx::Graph& graph) {
+    for (const onnx::Initializer& initializer : graph.initializers) add(initializer.tensor);
+    add(graph.nodes);
+  }
+
+  void add(const std::vector<onnx::Node>& nodes) {
+    for (const onnx::Node& node : nodes) {
+      ++operators_[node.domain.empty() ? node.op_type : node.domain + "." + node.op_type];
+      for (const onnx::Attribute& attribute : node.attributes) {
+        if (attribute.graph) add(*attribute.graph);
+        for (const Tensor& tensor : attribute.tensors) add(tensor);
+      }
+    }
+  }
+
+  void add(const Tensor& tensor) {
+    Total& total = weights_[tensor.dtype()];
+    total.tensors += 1;
+    total.elements += tensor.count();
+    total.bytes += tensor.byte_size();
+  }
+
+  std::map<std::string, int64_t> operators_;
+  std::map<DType, Total> weights_;
+};
+
+Json describe_axis(const onnx::Dimension& axis) {
+  if (axis.size) return *axis.size;
+  return axis.name.empty() ? Json() : Json(axis.name);
+}
+
+Json describe_declared(const onnx::ValueInfo& info) {
+  Json description = {{"name", info.name}, {"type", to_string(info.type)}};
+  if (info.type.element || info.type.dtype == DType::kUndefined) return description;
+  description["dtype"] = to_string(info.type.dtype);
+  if (!info.type.shape) return description;
+  description["shape"] = Json::array();
+  for (const onnx::Dimension& axis : *info.type.shape) {
+    description["shape"].push_back(describe_axis(axis));
+  }
+  return description;
+}
+
+void add_signature(const onnx::Graph& graph, Json& report) {
+  std::unordered_set<std::string_view> defaults;
+  for (const onnx::Initializer& initializer : graph.initializers) defaults.insert(initializer.name);
+  for (const char* key : {"inputs", "overridable_inputs", "outputs"}) report[key] = Json::array();
+  for (const onnx::ValueInfo& input : graph.inputs) {
+    const char* key = defaults.contains(input.name) ? "overridable_inputs" : "inputs";
+    report[key].push_back(describe_declared(input));
+  }
+  for (const onnx::ValueInfo& output : graph.outputs) {
+    report["outputs"].push_back(describe_declared(output));
+  }
+}
+
+Json describe_header(const onnx::Model& model) {
+  Json opsets = Json::object();
+  for (const auto& [domain, version] : model.opsets) {
+    opsets[domain.empty() ? "ai.onnx" : domain] = version;
+  }
+  Json metadata = Json::object();
+  for (const auto& [key, value] : model.metadata) metadata[key] = value;
+  return {{"graph_name", model.graph.name},
+          {"producer_name", model.producer_name},
+          {"producer_version", model.producer_version},
+          {"ir_version", model.ir_version},
+          {"opsets", opsets},
+          {"metadata", metadata}};
+}
+
+}  // namespace
+
+Json describe_model(const Json& request, Progress) {
+  onnx::Model model = requested_model(request);
+  SessionOptions options = requested_options(request);
+  options.dim_overrides = requested_dims(request, model.graph.inputs);
+
+  Json report = describe_header(model);
+  add_signature(model.graph, report);
+  const Census census(model);
+  report["operators"] = census.operators();
+  report["weights"] = census.weights();
+  report["unsupported"] = import::unsupported_operators(model);
+  if (request.value("plan", false)) {
+    try {
+      report["plan"] = Session(std::move(model), std::move(options)).plan();
+    } catch (const Error& error) {
+      report["plan_error"] = error.what();
+    }
+  }
+  return report;
+}
+
+}  // namespace azl::tools

@@ -1,0 +1,54 @@
+#include "tools/request.h"
+
+#include "formats/onnx_reader.h"
+
+namespace azl::tools {
+
+std::string to_text(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+onnx::Model requested_model(const Json& request) {
+  return onnx::read_model(request.at("model").get<std::string>());
+}
+
+SessionOptions requested_options(const Json& request) {
+  SessionOptions options;
+  options.threads = request.value("threads", options.threads);
+  options.optimize = request.value("optimize", options.optimize);
+  options.providers = request.value("providers", options.providers);
+  options.memory_limit = request.value("memory_limit", options.memory_limit);
+  if (options.threads < 0) {
+    fail(ErrorCode::kInvalidArgument, "cannot run on {} threads", options.threads);
+  }
+  return options;
+}
+
+DimSizes requested_dims(const Json& request, std::span<const onnx::ValueInfo> inputs) {
+  DimSizes sizes;
+  const Json dims = request.value("dims", Json::object());
+  for (const auto& [name, size] : dims.items()) sizes.emplace_back(name, size.get<int64_t>());
+  check_dim_sizes(sizes, inputs);
+  return sizes;
+}
+
+std::vector<Datum> requested_feeds(const Json& request, const Session& session) {
+  std::vector<Datum> feeds(session.inputs().size());
+  const Json files = request.value("inputs", Json::object());
+  for (const auto& [name, path] : files.items()) {
+    const size_t index = find_input(session, name);
+    feeds[index] = read_feed(path.get<std::string>(), session.inputs()[index].type);
+  }
+  return feeds;
+}
+
+Json describe_value(const std::string& name, const Datum& value) {
+  Json description = {{"name", name}, {"description", to_string(value)}};
+  if (value.is_tensor()) {
+    description["dtype"] = to_string(value.tensor().dtype());
+    description["shape"] = value.tensor().dims();
+  }
+  return description;
+}
+
+}  // namespace azl::tools

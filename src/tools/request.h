@@ -1,0 +1,41 @@
+// What the tools share: JSON requests and reports, and the options that every tool takes.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string>
+
+#include "base/function_ref.h"
+#include "session/session.h"
+#include "tools/feeds.h"
+
+namespace azl::tools {
+
+using Json = nlohmann::ordered_json;
+
+// Receives events while a tool works, and throws to stop it.
+using Progress = FunctionRef<void(const Json& event)>;
+
+Json describe_model(const Json& request, Progress progress);
+Json run_model(const Json& request, Progress progress);
+Json bench_model(const Json& request, Progress progress);
+Json test_folders(const Json& request, Progress progress);
+
+// Text that is not UTF-8 gets replacement characters.
+std::string to_text(const Json& json);
+
+// From "model".
+onnx::Model requested_model(const Json& request);
+
+// From "threads", "optimize", "providers" and "memory_limit".
+SessionOptions requested_options(const Json& request);
+
+// From "dims". Each must name an axis of one of `inputs`.
+DimSizes requested_dims(const Json& request, std::span<const onnx::ValueInfo> inputs);
+
+// One for each of the session's inputs, read from the files in "inputs"; none where there is none.
+std::vector<Datum> requested_feeds(const Json& request, const Session& session);
+
+// The name, with the type and shape that the value has.
+Json describe_value(const std::string& name, const Datum& value);
+
+}  // namespace azl::tools

@@ -1,4 +1,4 @@
-// The operators that the builder itself adds. The executor handles them without kernels.
+// The operators that the builder and the executor themselves know.
 #pragma once
 
 #include "ir/graph.h"
@@ -15,6 +15,9 @@ struct Input {
   Types infer(Graph& /*graph*/, ValueSpan /*inputs*/) const { return {type}; }
   bool operator==(const Input&) const = default;
 };
+
+// Constants with at most this many elements are folded at once, and can be symbolic.
+constexpr int64_t kSmallConstant = 64;
 
 // A literal. Small ones are aligned and compare by content, large ones by address.
 struct Constant {
@@ -41,6 +44,14 @@ struct DimTensor {
   std::string describe() const { return to_string(elements); }
   uint64_t hash() const;
   bool operator==(const DimTensor&) const = default;
+};
+
+// Binds a late symbol to each element of an int64 tensor. The output is empty.
+struct ReadDims {
+  static constexpr std::string_view kName = "read_dims";
+
+  Types infer(Graph& graph, ValueSpan inputs) const;
+  bool operator==(const ReadDims&) const = default;
 };
 
 // Two sizes must be equal. It is tested as soon as they are known, wherever it stands in the graph.

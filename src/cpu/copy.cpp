@@ -1,0 +1,161 @@
+#include "cpu/copy.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "tensor/convert.h"
+
+namespace azl::cpu {
+namespace {
+
+constexpr int64_t kBytesPerTask = 64 << 10;
+
+// A transposition moves square tiles of this many elements a side, so that each cache line that is
+// read or written is used whole before it is evicted.
+constexpr int64_t kTile = 32;
+
+// Strides are in bytes.
+struct Axis {
+  int64_t size = 1;
+  int64_t source = 0;
+  int64_t target = 0;
+};
+
+// A copy as a stack of planes, each `rows` by `columns`.
+struct Layout {
+  std::array<Axis, kMostAxes> outer;
+  int outer_count = 0;
+  Axis rows;
+  Axis columns;
+  int64_t width = 0;
+};
+
+Layout merge_axes(const TensorView& source, const TensorView& target) {
+  Layout layout;
+  layout.width = bit_width(source.dtype) / 8;
+  std::array<Axis, kMostAxes>& axes = layout.outer;
+  int& count = layout.outer_count;
+  for (int i = 0; i < source.rank(); ++i) {
+    const Axis axis = {source.dims[i], source.strides[i] * layout.width,
+                       target.strides[i] * layout.width};
+    if (axis.size == 1) continue;
+    if (count > 0 && axes[count - 1].source == axis.source * axis.size &&
+        axes[count - 1].target == axis.target * axis.size) {
+      axes[count - 1] = {axes[count - 1].size * axis.size, axis.source, axis.target};
+    } else {
+      axes[count++] = axis;
+    }
+  }
+  layout.columns = count > 0 ? axes[--count] : Axis{1, layout.width, layout.width};
+  // Where the source is contiguous along another axis than the target, that axis gives the rows.
+  for (int i = 0; i < count - 1 && layout.columns.source != layout.width; ++i) {
+    if (axes[i].source == layout.width) std::swap(axes[i], axes[count - 1]);
+  }
+  if (count > 0) layout.rows = axes[--count];
+  return layout;
+}
+
+template <size_t kWidth>
+void copy_strided(const std::byte* source, std::byte* target, Axis rows, Axis columns) {
+  if (columns.size < 8 && rows.size > columns.size) std::swap(rows, columns);
+  for (int64_t row = 0; row < rows.size; ++row) {
+    const std::byte* from = source + row * rows.source;
+    std::byte* to = target + row * rows.target;
+#pragma GCC unroll 4
+    for (int64_t column = 0; column < columns.size; ++column) {
+      std::memcpy(to + column * columns.target, from + column * columns.source, kWidth);
+    }
+  }
+}
+
+void copy_block(const std::byte* source, std::byte* target, Axis rows, Axis columns,
+                int64_t width) {
+  if (columns.source == width && columns.target == width && columns.size * width >= 16) {
+    for (int64_t row = 0; row < rows.size; ++row) {
+      std::memcpy(target + row * rows.target, source + row * rows.source, columns.size * width);
+    }
+    return;
+  }
+  switch (width) {
+    case 1:
+      return copy_strided<1>(source, target, rows, columns);
+    case 2:
+      return copy_strided<2>(source, target, rows, columns);
+    case 4:
+      return copy_strided<4>(source, target, rows, columns);
+    case 8:
+      return copy_strided<8>(source, target, rows, columns);
+    default:
+      return copy_strided<16>(source, target, rows, columns);
+  }
+}
+
+}  // namespace
+
+void copy_elements(const TensorView& source, const TensorView& target, const Threads& threads) {
+  if (source.count == 0) return;
+  AZL_ASSERT(!is_sub_byte(source.dtype));
+  const Layout layout = merge_axes(source, target);
+  const Axis& rows = layout.rows;
+  const Axis& columns = layout.columns;
+
+  const bool transposes =
+      rows.size > 1 && std::abs(columns.source) > std::abs(rows.source) && rows.source != 0;
+  const int64_t block_elements = transposes ? kTile * kTile : kBytesPerTask / layout.width;
+  const int64_t block_columns = std::min(
+      columns.size, transposes ? block_elements / std::min(rows.size, kTile) : block_elements);
+  const int64_t block_rows = std::min(rows.size, block_elements / block_columns);
+  const int64_t across = ceil_div(columns.size, block_columns);
+  const int64_t down = ceil_div(rows.size, block_rows);
+  const int64_t blocks = source.count / (rows.size * columns.size) * down * across;
+
+  const int64_t grain = kBytesPerTask / (block_rows * block_columns * layout.width);
+  threads.for_ranges(blocks, grain, [&](int64_t begin, int64_t end) {
+    for (int64_t block = begin; block < end; ++block) {
+      const int64_t column = block % across * block_columns;
+      const int64_t row = block / across % down * block_rows;
+      int64_t from = row * rows.source + column * columns.source;
+      int64_t to = row * rows.target + column * columns.target;
+      int64_t plane = block / across / down;
+      for (int i = layout.outer_count - 1; i >= 0; --i) {
+        const Axis& axis = layout.outer[i];
+        from += plane % axis.size * axis.source;
+        to += plane % axis.size * axis.target;
+        plane /= axis.size;
+      }
+      copy_block(source.as<std::byte>() + from, target.as<std::byte>() + to,
+                 {std::min(block_rows, rows.size - row), rows.source, rows.target},
+                 {std::min(block_columns, columns.size - column), columns.source, columns.target},
+                 layout.width);
+    }
+  });
+}
+
+DenseInput::DenseInput(const TensorView& view, DType dtype, const Threads& threads)
+    : data_(view.data) {
+  const bool aligned = reinterpret_cast<uintptr_t>(view.data) % byte_size(dtype) == 0;
+  if (view.dtype == dtype && aligned && view.is_dense()) return;
+  const Ints dims(view.dims.begin(), view.dims.end());
+  if (view.is_dense()) {
+    copy_ = Tensor(view.dtype, dims, view.data, nullptr);
+  } else {
+    copy_ = Tensor(view.dtype, dims);
+    const Ints strides = dense_strides(dims);
+    copy_elements(view, {copy_.data(), view.dtype, view.count, dims, strides}, threads);
+  }
+  copy_ = view.dtype == dtype ? copy_.aligned() : convert(copy_, dtype);
+  data_ = copy_.data();
+}
+
+DenseOutput::DenseOutput(const TensorView& view, DType dtype) : view_(view), data_(view.data) {
+  if (view.dtype == dtype) return;
+  staging_ = Tensor(dtype, {view.count});
+  data_ = staging_.data();
+}
+
+void DenseOutput::commit() const {
+  if (data_ != view_.data) convert(staging_.dtype(), data_, view_.dtype, view_.data, view_.count);
+}
+
+}  // namespace azl::cpu

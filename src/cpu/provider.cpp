@@ -1,0 +1,74 @@
+#include "cpu/provider.h"
+
+#include "cpu/kernel_table.h"
+#include "cpu/lowering.h"
+#include "runtime/program.h"
+
+namespace azl::cpu {
+namespace {
+
+KernelPointer make_table_kernel(KernelSetup& setup) {
+  const Node& node = setup.node();
+  const KernelRow* row = find_kernel(node);
+  if (row == nullptr) {
+    fail(ErrorCode::kUnsupported, "there is no CPU kernel for {}({})", node.op().name(),
+         joined(node.inputs(), ", "));
+  }
+  return row->make(setup);
+}
+
+class CpuProvider final : public Provider {
+ public:
+  std::string_view name() const override { return "CPUExecutionProvider"; }
+
+  bool claims(const Node& /*node*/) const override { return true; }
+
+  Graph lower(const Graph& graph, const CompileContext& context) const override {
+    return cpu::lower(graph, context.optimize);
+  }
+
+  ExecutablePointer compile(const Graph& lowered, const CompileContext& context) const override {
+    const auto make = [](KernelSetup& setup) { return make_table_kernel(setup); };
+    return make_program(make_schedule(lowered, context, make));
+  }
+};
+
+class CpuEvaluator final : public Evaluator {
+ public:
+  explicit CpuEvaluator(Threads threads) : context_{.threads = threads} {}
+
+  std::vector<Tensor> evaluate(const Graph& graph) const override {
+    const auto program = provider().compile(provider().lower(graph, context_), context_);
+    std::vector<Datum> results(graph.outputs().size());
+    RunContext run(context_.threads);
+    try {
+      const bool has_no_guards = program->run({}, results, run);
+      AZL_ASSERT(has_no_guards);
+    } catch (Error& error) {
+      if (error.code() == ErrorCode::kRunFailed) error.set_code(ErrorCode::kInvalidModel);
+      throw;
+    }
+    std::vector<Tensor> tensors;
+    for (const Datum& result : results) {
+      const Tensor& tensor = result.tensor();
+      tensors.push_back(tensor.dtype() == DType::kString ? tensor.clone() : tensor);
+    }
+    return tensors;
+  }
+
+ private:
+  CompileContext context_;
+};
+
+}  // namespace
+
+const Provider& provider() {
+  static const CpuProvider instance;
+  return instance;
+}
+
+std::shared_ptr<const Evaluator> make_evaluator(Threads threads) {
+  return std::make_shared<CpuEvaluator>(threads);
+}
+
+}  // namespace azl::cpu

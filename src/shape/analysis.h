@@ -1,0 +1,32 @@
+// Questions about the structure of symbolic sizes.
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+
+#include "base/function_ref.h"
+#include "shape/dim.h"
+
+namespace azl {
+
+using SymbolValues = FunctionRef<std::optional<Dim>(const Dim& symbol)>;
+
+// `dim` with each symbol replaced, or nothing if one of them has no replacement.
+std::optional<Dim> substitute(const Dim& dim, SymbolValues replacement);
+
+// Whether `whole` is the result of broadcasting `part` with something.
+bool is_broadcast_of(const Dim& whole, const Dim& part);
+
+// Sizes that are known to be equal although their forms differ.
+class EqualSizes {
+ public:
+  bool same(const Dim& a, const Dim& b) const;
+  void unite(const Dim& a, const Dim& b);
+
+ private:
+  const Dim& representative(const Dim& dim) const;
+
+  std::unordered_map<Dim, Dim, DimHash> simpler_;
+};
+
+}  // namespace azl

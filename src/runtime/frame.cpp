@@ -54,7 +54,7 @@ bool Frame::run(std::span<const Datum> inputs, std::span<Datum> outputs, RunCont
                             : schedule_->steps[schedule_->slots[largest_slot_].producer].origin);
   }
   run_steps(outputs, run);
-  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = result(schedule_->outputs[i], run);
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = result(schedule_->outputs[i]);
   for (const int slot : schedule_->held_slots) held_[slot] = {};
   run.charge(-arena_size_);
   return true;
@@ -249,13 +249,8 @@ Datum Frame::datum(int index) const {
 }
 
 // A string's characters may belong to a value that is about to be released.
-Datum Frame::result(int slot, RunContext& run) const {
-  if (views_[slot].dtype != DType::kString) return datum(slot);
-  Tensor copy =
-      run.allocate(DType::kString, Ints(views_[slot].dims.begin(), views_[slot].dims.end()));
-  const StringRef* source = views_[slot].as<StringRef>();
-  for (StringRef& string : copy.values<StringRef>()) string = run.keep_string((source++)->view());
-  return copy;
+Datum Frame::result(int slot) const {
+  return views_[slot].dtype == DType::kString ? datum(slot).owned() : datum(slot);
 }
 
 }  // namespace azl

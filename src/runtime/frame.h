@@ -38,7 +38,7 @@ class Frame {
   void set_shape(int slot);
   void show(int slot, const Datum& datum);
   const Datum& held(int slot) const;
-  Datum result(int slot, RunContext& run) const;
+  Datum result(int slot) const;
 
   const Schedule* schedule_;
   std::span<const Datum> inputs_;

@@ -24,13 +24,14 @@ Datum KernelCall::input_datum(size_t i) const {
 }
 
 const TensorView& KernelCall::allocate_output(size_t i, Ints dims) const {
-  set_output(i, run_->allocate(output(i).dtype, std::move(dims)));
+  AZL_ASSERT(step_->makes_outputs);
+  frame_->hold(outputs_[i], run_->allocate(output(i).dtype, std::move(dims)));
   return output(i);
 }
 
 void KernelCall::set_output(size_t i, Datum datum) const {
   AZL_ASSERT(step_->makes_outputs);
-  frame_->hold(outputs_[i], datum.is_tensor() ? Datum(datum.tensor().owned()) : std::move(datum));
+  frame_->hold(outputs_[i], datum.is_tensor() ? datum.owned() : std::move(datum));
 }
 
 KernelSetup::KernelSetup(const Node& node, const CompileContext& context)

@@ -22,7 +22,8 @@ const Map& Datum::map() const {
 }
 
 Datum Datum::owned() const {
-  if (is_tensor()) return tensor().owned();
+  // A string tensor that owns its elements may still borrow their characters.
+  if (is_tensor()) return tensor().dtype() == DType::kString ? tensor().clone() : tensor().owned();
   if (is_map()) return Datum(Map{map().keys.owned(), map().values.owned()});
   if (is_none()) return {};
   Sequence items;

@@ -80,6 +80,7 @@ class Stack {
       fail(ErrorCode::kUnsupported, "cannot stack {}, which does not fill whole bytes", slice);
     }
     if (size > 0) std::memcpy(bytes() + count_ * size, slice.data(), size);
+    if (stored == DType::kString) string_holders_.push_back(slice);
     ++count_;
   }
 
@@ -101,6 +102,7 @@ class Stack {
   }
 
   Tensor memory_;
+  std::vector<Tensor> string_holders_;
   Ints dims_;
   int64_t count_ = 0;
 };

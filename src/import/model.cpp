@@ -1,0 +1,92 @@
+#include "import/model.h"
+
+#include "import/scope.h"
+#include "import/signature.h"
+#include "import/support.h"
+
+namespace azl::import {
+namespace {
+
+// What exporters write for a size that they know nothing about.
+bool is_placeholder(std::string_view name) {
+  return name.empty() || name == "?" || name == "-1" || name == "None";
+}
+
+Type declared_type(const onnx::ValueInfo& input, std::unordered_map<std::string_view, Dim>& named) {
+  using Kind = onnx::Type::Kind;
+  const onnx::Type& declared = input.type;
+  const bool is_tensor = declared.kind == Kind::kTensor || declared.kind == Kind::kSparseTensor;
+  if (declared.kind == Kind::kUnknown || (is_tensor && declared.dtype == DType::kUndefined)) {
+    fail("the input \"{}\" has no type", input.name);
+  }
+  if (!is_tensor || !declared.shape) return Type::opaque();
+  if (declared.shape->size() > kMostAxes) {
+    fail("the input \"{}\" has {} axes; the limit is {}", input.name, declared.shape->size(),
+         kMostAxes);
+  }
+  Type type{declared.dtype, {}};
+  for (const onnx::Dimension& dimension : *declared.shape) {
+    if (dimension.size) {
+      type.shape.emplace_back(*dimension.size);
+    } else if (is_placeholder(dimension.name)) {
+      type.shape.push_back(Dim::symbol(formatted("{}.{}", input.name, type.rank())));
+    } else {
+      type.shape.push_back(
+          named.emplace(dimension.name, Dim::symbol(dimension.name)).first->second);
+    }
+  }
+  return type;
+}
+
+Signature declared_signature(const std::vector<onnx::ValueInfo>& inputs, size_t required_count) {
+  std::unordered_map<std::string_view, Dim> named;
+  std::vector<Parameter> parameters(inputs.size(), {Type::opaque(), Parameter::Detail::kOverride});
+  for (size_t i = 0; i < required_count; ++i) parameters[i] = {declared_type(inputs[i], named)};
+  return Signature(std::move(parameters));
+}
+
+class ModelSource final : public GraphSource {
+ public:
+  ModelSource(const onnx::Graph& graph, Environment environment, Names inputs, Signature signature)
+      : graph_(&graph),
+        environment_(std::move(environment)),
+        inputs_(std::move(inputs)),
+        signature_(std::move(signature)) {}
+
+  std::string key(std::span<const Datum> inputs) const override { return signature_.key(inputs); }
+
+  Graph build(std::span<const Datum> inputs, bool speculate) const override {
+    Graph graph({environment_.evaluator, speculate});
+    ImportProgress progress;
+    Scope scope(graph, environment_, progress);
+    const Values values = signature_.add_inputs(graph, inputs);
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (values[i]) scope.define(inputs_[i], values[i]);
+    }
+    graph.finish(scope.import_graph(*graph_));
+    return graph;
+  }
+
+ private:
+  const onnx::Graph* graph_;
+  Environment environment_;
+  Names inputs_;
+  Signature signature_;
+};
+
+}  // namespace
+
+std::shared_ptr<const GraphSource> import_model(const onnx::Model& model,
+                                                const std::vector<onnx::ValueInfo>& inputs,
+                                                size_t required_count,
+                                                std::shared_ptr<const Evaluator> evaluator) {
+  if (const auto missing = unsupported_operators(model); !missing.empty()) {
+    fail(ErrorCode::kUnsupported, "the model uses operators that Azolla does not support: {}",
+         joined(missing, ", "));
+  }
+  Environment environment{std::make_shared<Library>(model), std::move(evaluator)};
+  return std::make_shared<ModelSource>(model.graph, std::move(environment), names_of(inputs),
+                                       declared_signature(inputs, required_count));
+}
+
+}  // namespace azl::import

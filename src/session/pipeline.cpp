@@ -1,0 +1,55 @@
+#include "session/pipeline.h"
+
+#include <algorithm>
+
+#include "cpu/provider.h"
+#include "passes/pipeline.h"
+
+namespace azl {
+namespace {
+
+std::vector<const Provider*> known_providers() {
+  return {&cpu::provider()};
+}
+
+const Provider& find_provider(std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const Provider* provider : known_providers()) {
+    if (provider->name() == name) return *provider;
+    names.push_back(provider->name());
+  }
+  fail(ErrorCode::kInvalidArgument, "there is no provider \"{}\"; there are: {}", name,
+       joined(names, ", "));
+}
+
+}  // namespace
+
+std::vector<ProviderStatus> provider_statuses() {
+  std::vector<ProviderStatus> statuses;
+  for (const Provider* provider : known_providers()) {
+    statuses.push_back({std::string(provider->name()), ""});
+  }
+  return statuses;
+}
+
+Pipeline::Pipeline(const SessionOptions& options)
+    : context_{Threads(options.threads), options.optimize, &constants_, this} {
+  for (const std::string& name : options.providers) {
+    const Provider& provider = find_provider(name);
+    if (&provider == &cpu::provider()) continue;
+    preferred_.push_back(&provider);
+    provider_names_.emplace_back(provider.name());
+  }
+  provider_names_.emplace_back(cpu::provider().name());
+}
+
+Graph Pipeline::lower(const Graph& graph) const {
+  if (!context_.optimize) return cpu::provider().lower(graph, context_);
+  return cpu::provider().lower(optimize(graph), context_);
+}
+
+ExecutablePointer Pipeline::compile(const Graph& graph) const {
+  return cpu::provider().compile(lower(graph), context_);
+}
+
+}  // namespace azl

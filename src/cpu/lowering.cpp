@@ -2,23 +2,31 @@
 
 #include <initializer_list>
 
+#include "cpu/passes/fuse_convolutions.h"
+#include "cpu/passes/fuse_epilogues.h"
+#include "cpu/passes/fuse_residual_norms.h"
 #include "cpu/passes/legalize.h"
 #include "cpu/passes/make_views.h"
+#include "cpu/passes/merge_matmuls.h"
+#include "passes/fuse_regions.h"
 #include "passes/pipeline.h"
 
 namespace azl::cpu {
-namespace {
-
-const std::initializer_list<Pass> kFusions = {};
-
-}  // namespace
 
 Graph lower(const Graph& graph, bool optimize) {
   Graph lowered = legalize(graph);
-  if (optimize) {
-    for (const Pass pass : kFusions) lowered = pass(lowered);
+  if (!optimize) return make_views(lowered);
+  for (const Pass pass : {
+           fuse_epilogues,
+           merge_matmuls,
+           fuse_convolutions,
+           fuse_residual_norms,
+           fuse_regions,
+           make_views,
+       }) {
+    lowered = pass(lowered);
   }
-  return make_views(lowered);
+  return lowered;
 }
 
 }  // namespace azl::cpu

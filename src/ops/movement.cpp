@@ -82,6 +82,10 @@ Value Slice::simplify(Graph& graph, ValueSpan inputs) const {
   return whole ? inputs[0] : Value();
 }
 
+std::string Slice::describe() const {
+  return formatted("axis {} start {} step {}", axis, start, step);
+}
+
 Types Broadcast::infer(Graph& graph, ValueSpan inputs) const {
   const Value x = inputs[0];
   constexpr std::string_view kPattern = "cannot broadcast {} to {}";

@@ -2,18 +2,28 @@
 
 #include <initializer_list>
 
-#include "passes/rewrite.h"
+#include "passes/fold_into_convolutions.h"
+#include "passes/recognize_activations.h"
+#include "passes/recognize_attention.h"
+#include "passes/recognize_norms.h"
+#include "passes/recognize_rotary.h"
+#include "passes/simplify_algebra.h"
+#include "passes/sink_transposes.h"
 
 namespace azl {
-namespace {
-
-const std::initializer_list<Pass> kPasses = {};
-
-}  // namespace
 
 Graph optimize(const Graph& graph) {
-  Graph current = rewrite(graph, [](const Node&) { return Values(); });
-  for (const Pass pass : kPasses) current = pass(current);
+  Graph current = simplify_algebra(graph);
+  for (const Pass pass : {
+           recognize_activations,
+           recognize_norms,
+           recognize_rotary,
+           recognize_attention,
+           sink_transposes,
+           fold_into_convolutions,
+       }) {
+    current = pass(current);
+  }
   return current;
 }
 

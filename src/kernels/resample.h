@@ -30,6 +30,12 @@ struct Taps {
   int64_t count;
 };
 
+template <class T>
+struct WeightedPixel {
+  int64_t offset;
+  T weight;
+};
+
 struct ResampleKernels {
   void (*pool_sum)(const PoolRow<float>& row);
   void (*pool_maximum)(const PoolRow<float>& row);
@@ -48,6 +54,13 @@ struct ResampleKernels {
   // A term of weight 0 is left out, but its offset is still read from.
   void (*blend_gathered)(const float* x, const int32_t* offsets, const float* weights,
                          int64_t width, float* y, int64_t size);
+
+  // Output pixel p is the sum, or the largest, of the next counts[p] of `pixels`; 0 if there are
+  // none.
+  void (*blend_listed)(const float* x, const WeightedPixel<float>* pixels,
+                       std::span<const int64_t> counts, int64_t channels, float* y);
+  void (*largest_listed)(const float* x, const WeightedPixel<float>* pixels,
+                         std::span<const int64_t> counts, int64_t channels, float* y);
 };
 
 }  // namespace azl::kernels

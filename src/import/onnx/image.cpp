@@ -1,4 +1,5 @@
 #include "import/onnx/image/parts.h"
+#include "ops/elementwise.h"
 #include "ops/movement.h"
 
 namespace azl::import {
@@ -6,21 +7,15 @@ namespace {
 
 struct Blocks {
   int64_t size;
-  bool channel_major;  // Whether a deep channel counts (channel, row, column), or (row, column,
-                       // channel).
+
+  // Whether the deep channels count (channel, row, column), or else (row, column, channel).
+  bool channel_major;
 };
 
 Blocks read_blocks(const NodeContext& node) {
   const int64_t size = node.int_attribute("blocksize");
   if (size < 1) fail("blocksize must be positive, not {}", size);
   return {size, node.choice<bool>("mode", {{"DCR", false}, {"CRD", true}})};
-}
-
-Dim divided(Value x, int axis, int64_t divisor) {
-  const Dim quotient = floor_div(x.dim(axis), Dim(divisor));
-  x.graph().require_equal(quotient * divisor, x.dim(axis), "axis {} of {} is no multiple of {}",
-                          axis, x, divisor);
-  return quotient;
 }
 
 bool is_channels_last_underneath(Value x) {
@@ -32,7 +27,7 @@ bool is_channels_last_underneath(Value x) {
 Value depth_to_space(NodeContext& node) {
   const Value x = image_input(node, 2);
   const auto [block, channel_major] = read_blocks(node);
-  const Dim channels = divided(x, 1, checked_multiply(block, block));
+  const Dim channels = divided_axis(x, 1, checked_multiply(block, block));
   const Value parts = channel_major ? split_axis(x, 1, {channels, block, block})
                                     : move_axis(split_axis(x, 1, {block, block, channels}), 3, 1);
   const Dim height = x.dim(2) * block;
@@ -47,8 +42,8 @@ Value depth_to_space(NodeContext& node) {
 Value space_to_depth(NodeContext& node) {
   const Value x = image_input(node, 2);
   const auto [block, channel_major] = read_blocks(node);
-  const Value parts =
-      reshape(x, {x.dim(0), x.dim(1), divided(x, 2, block), block, divided(x, 3, block), block});
+  const Value parts = reshape(
+      x, {x.dim(0), x.dim(1), divided_axis(x, 2, block), block, divided_axis(x, 3, block), block});
   const Ints order = channel_major ? Ints{0, 1, 3, 5, 2, 4} : Ints{0, 3, 5, 1, 2, 4};
   return merge_axes(transpose(parts, order), 1, 4);
 }
@@ -64,11 +59,28 @@ Value image_input(const NodeContext& node, std::optional<int> spatial_axes) {
   return x;
 }
 
+bool is_given(const NodeContext& node, size_t i) {
+  return node.has_input(i) && node.static_size(node.input(i).type().count()) != 0;
+}
+
+Dim divided_axis(Value x, int axis, int64_t divisor) {
+  const Dim quotient = floor_div(x.dim(axis), Dim(divisor));
+  x.graph().require_equal(quotient * divisor, x.dim(axis), "axis {} of {} is no multiple of {}",
+                          axis, x, divisor);
+  return quotient;
+}
+
+Value interpolable(Value x) {
+  if (!is_integer(x.dtype()) && x.dtype() != DType::kBool) return x;
+  return cast(x, bit_width(x.dtype()) <= 8 ? DType::kFloat32 : DType::kFloat64);
+}
+
 void add_image_operators(OperatorTable& table) {
   table.push_back({kOnnx, "DepthToSpace", 1, depth_to_space});
   table.push_back({kOnnx, "SpaceToDepth", 1, space_to_depth});
   add_pool_operators(table);
   add_resize_operators(table);
+  add_vision_operators(table);
 }
 
 }  // namespace azl::import

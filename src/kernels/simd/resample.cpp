@@ -109,6 +109,26 @@ HWY_FLATTEN void blend_pixels(const float* x, std::span<const Taps> taps, const 
   }
 }
 
+template <bool kLargest>
+HWY_FLATTEN void combine_listed(const float* x, const WeightedPixel<float>* pixels,
+                                std::span<const int64_t> counts, int64_t channels, float* y) {
+  const auto larger = [](Floats total, Floats values, float weight)
+                          HWY_ATTR { return maximum(total, hn::Mul(values, splat(weight))); };
+  const auto finish = [](Floats total) HWY_ATTR { return total; };
+  for (const int64_t count : counts) {
+    const auto visit = [=](const auto& add) HWY_ATTR {
+      for (int64_t k = 0; k < count; ++k) add(x + pixels[k].offset, pixels[k].weight);
+    };
+    if constexpr (kLargest) {
+      accumulate(FloatTag(), splat(count > 0 ? -kInfinity : 0), visit, larger, finish, y, channels);
+    } else {
+      blend(visit, y, channels);
+    }
+    pixels += count;
+    y += channels;
+  }
+}
+
 HWY_INLINE Floats add_gathered(Floats total, const float* x, Int32s offsets, Floats weights) {
   const Floats values = hn::GatherIndex(FloatTag(), x, offsets);
   return hn::MulAdd(hn::IfThenZeroElse(hn::Eq(weights, splat(0)), values), weights, total);
@@ -143,4 +163,6 @@ AZL_EXPORT_KERNELS(ResampleKernels, {.pool_sum = pool<float, true>,
                                      .pool_maximum_int8 = pool<int8_t, false>,
                                      .blend_rows = blend_rows,
                                      .blend_pixels = blend_pixels,
-                                     .blend_gathered = blend_gathered})
+                                     .blend_gathered = blend_gathered,
+                                     .blend_listed = combine_listed<false>,
+                                     .largest_listed = combine_listed<true>})

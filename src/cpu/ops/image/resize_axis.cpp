@@ -79,9 +79,7 @@ double rounded(double coordinate, Rounding rounding, double scale) {
 
 double filter_weight(double distance, const Sampling& sampling) {
   if (sampling.filter == Sampling::Filter::kLinear) return std::max(1 - distance, 0.0);
-  const double a = sampling.cubic_coefficient;
-  if (distance < 1) return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
-  return distance < 2 ? a * (distance - 1) * (distance - 2) * (distance - 2) : 0;
+  return cubic_weight<double>(distance, sampling.cubic_coefficient);
 }
 
 // The filter is 1 / `shrink` times as wide as usual, and has `radius` taps on either side. A tap

@@ -29,6 +29,13 @@ struct AxisFilter {
   int64_t width = 0;
 };
 
+// Keys's cubic convolution filter, with the coefficient `a`.
+template <class T>
+T cubic_weight(T distance, T a) {
+  if (distance < 1) return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
+  return distance < 2 ? a * (distance - 1) * (distance - 2) * (distance - 2) : 0;
+}
+
 // Neither size may be 0.
 AxisMap nearest_map(const ResizeAxis& axis, const Sampling& sampling);
 AxisFilter interpolation_filter(const ResizeAxis& axis, const Sampling& sampling);

@@ -8,9 +8,19 @@ namespace azl::import {
 
 void add_pool_operators(OperatorTable& table);
 void add_resize_operators(OperatorTable& table);
+void add_vision_operators(OperatorTable& table);
 
 // Input 0, which must be [N, C, spatial...] with at least one spatial axis, or exactly as many as
 // are asked for.
 Value image_input(const NodeContext& node, std::optional<int> spatial_axes = {});
+
+// Whether input `i` is there. Exporters also write an empty tensor for one that they do not use.
+bool is_given(const NodeContext& node, size_t i);
+
+// The size of an axis over a positive divisor, of which it must be a multiple.
+Dim divided_axis(Value x, int axis, int64_t divisor);
+
+// Integers and booleans as floats that are precise enough to blend them; anything else as it is.
+Value interpolable(Value x);
 
 }  // namespace azl::import

@@ -117,8 +117,7 @@ Value resampled(Value x, const Target& target, const Sampling& sampling, Value r
   if (sampling.filter == Filter::kNearest || !is_integer(x.dtype()) || target.axes.empty()) {
     return emit(resize, {x, target.scales, region});
   }
-  const Value floats = cast(x, bit_width(x.dtype()) <= 8 ? DType::kFloat32 : DType::kFloat64);
-  return saturated(emit(resize, {floats, target.scales, region}), x.dtype());
+  return saturated(emit(resize, {interpolable(x), target.scales, region}), x.dtype());
 }
 
 Sampling read_sampling(const NodeContext& node) {
@@ -165,11 +164,6 @@ Value upsample(NodeContext& node) {
   const Target target = target_of_scales(node, x, listed_axes({}, x.rank()), upsample_scales(node));
   return resampled(x, without_unchanged_axes(x, target),
                    {filter, Transform::kAsymmetric, Rounding::kByScale});
-}
-
-// Exporters write an empty tensor for an input that they do not use.
-bool is_given(const NodeContext& node, size_t i) {
-  return node.has_input(i) && node.static_size(node.input(i).type().count()) != 0;
 }
 
 Value resize(NodeContext& node) {

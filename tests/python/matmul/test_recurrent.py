@@ -1,0 +1,123 @@
+"""RNN, GRU and LSTM. ONNX Runtime is the oracle, as the reference lacks most attributes."""
+
+import numpy as np
+import pytest
+from support import check, load, normal, run, run_onnxruntime, single_node
+
+import azolla
+
+GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
+CELLS = [("RNN", {}), ("GRU", {}), ("GRU", {"linear_before_reset": 1}), ("LSTM", {})]
+
+
+def layer_inputs(cell, steps=5, batch=3, size=19, directions=1, lengths=None):
+    gates = GATES[cell] * size
+    inputs = [
+        normal(steps, batch, 6),
+        normal(directions, gates, 6) / 3,
+        normal(directions, gates, size) / size,
+        normal(directions, 2 * gates) / 2,
+        None if lengths is None else np.array(lengths, np.int32),
+        normal(directions, batch, size),
+    ]
+    return [*inputs, normal(directions, batch, size, seed=1)] if cell == "LSTM" else inputs
+
+
+def layer(cell, inputs, **options):
+    outputs = 3 if cell == "LSTM" else 2
+    return single_node(cell, inputs, outputs=outputs, hidden_size=inputs[2].shape[2], **options)
+
+
+@pytest.mark.parametrize("constants", [(), (1, 2, 3)])
+@pytest.mark.parametrize("lengths", [None, [5, 0, 2]])
+@pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
+@pytest.mark.parametrize(("cell", "attributes"), CELLS)
+def test_directions_and_lengths(cell, attributes, direction, lengths, constants):
+    inputs = layer_inputs(cell, directions=1 + (direction == "bidirectional"), lengths=lengths)
+    model = layer(
+        cell, inputs, direction=direction, constants=constants, dynamic=True, **attributes
+    )
+    check(*model, run_onnxruntime)
+
+
+@pytest.mark.parametrize(("cell", "attributes"), CELLS)
+def test_one_step_without_optional_inputs(cell, attributes):
+    inputs = layer_inputs(cell, steps=1, batch=1, size=32)
+    check(*layer(cell, inputs[:3], **attributes), run_onnxruntime)
+    check(*layer(cell, [*inputs[:3], None, *inputs[4:]], **attributes), run_onnxruntime)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float64])
+@pytest.mark.parametrize(("cell", "attributes"), CELLS)
+def test_other_types_and_batch_first(cell, attributes, dtype):
+    inputs = [x if x is None else x.astype(dtype) for x in layer_inputs(cell, directions=2)]
+    options = {"direction": "bidirectional", **attributes}
+    single = [x if x is None else x.astype(np.float32) for x in inputs]
+    expected = [np.moveaxis(y, -2, 0) for y in run_onnxruntime(*layer(cell, single, **options))]
+    turned = [x.swapaxes(0, 1).copy() if i in (0, 5, 6) else x for i, x in enumerate(inputs)]
+    model = layer(cell, turned, layout=1, constants=(1, 2), **options)
+    check(*model, [y.astype(dtype) for y in expected], 1e-5 if dtype == np.float64 else None)
+
+
+@pytest.mark.parametrize(("cell", "attributes"), CELLS)
+def test_clip(cell, attributes):
+    check(*layer(cell, layer_inputs(cell), clip=0.4, **attributes), run_onnxruntime)
+
+
+@pytest.mark.parametrize("input_forget", [0, 1])
+def test_peepholes(input_forget):
+    inputs = [*layer_inputs("LSTM", directions=2), normal(2, 3 * 19)]
+    model = layer("LSTM", inputs, direction="bidirectional", input_forget=input_forget)
+    check(*model, run_onnxruntime)
+
+
+@pytest.mark.parametrize(
+    ("activations", "alphas", "betas"),
+    [
+        (["HardSigmoid", "Relu", "Softsign"], [0.3], [0.4]),
+        (["Sigmoid", "ScaledTanh", "Affine"], [0.9, 0.5], [1.2, 0.1]),
+        (["Sigmoid", "LeakyRelu", "Elu"], [0.2, 0.7], [0.0]),
+        (["Sigmoid", "Softplus", "ThresholdedRelu"], [0.2], [0.0]),
+    ],
+)
+def test_activations(activations, alphas, betas):
+    attributes = {"activations": activations, "activation_alpha": alphas, "activation_beta": betas}
+    check(*layer("LSTM", layer_inputs("LSTM"), **attributes), run_onnxruntime)
+
+
+def test_no_steps_keep_the_state():
+    inputs = layer_inputs("LSTM", steps=0)
+    check(*layer("LSTM", inputs), [np.zeros((0, 1, 3, 19), np.float32), inputs[5], inputs[6]])
+
+
+@pytest.mark.parametrize(("batch", "size"), [(1, 300), (17, 40)])
+@pytest.mark.parametrize(("cell", "attributes"), CELLS)
+def test_the_same_bits_on_any_threads(cell, attributes, batch, size):
+    model, feeds = layer(cell, layer_inputs(cell, 9, batch, size), constants=(1, 2), **attributes)
+    check(model, feeds, run_onnxruntime)
+    results = [load(model, threads=threads).run(None, feeds)[0] for threads in (1, 2, 3)]
+    assert all(np.array_equal(results[0], other) for other in results[1:])
+
+
+@pytest.mark.parametrize(
+    ("position", "value", "message"),
+    [
+        (0, normal(5, 6), "X is"),
+        (1, normal(1, 76, 7), "W is"),
+        (3, normal(1, 76), "B is"),
+        (4, np.array([1, 6, 1], np.int32), "sequence_lens has 6"),
+        (4, np.array([1, -1, 1], np.int32), "sequence_lens has -1"),
+        (6, normal(1, 2, 19), "initial_c is"),
+    ],
+)
+def test_bad_inputs_are_named(position, value, message):
+    inputs = layer_inputs("LSTM")
+    inputs[position] = value
+    with pytest.raises(azolla.AzollaError, match=message):
+        run(*layer("LSTM", inputs, dynamic=True))
+
+
+@pytest.mark.parametrize("activations", [["Tanh"], ["Tanh", "Swish"]])
+def test_bad_activations_are_refused(activations):
+    with pytest.raises(azolla.AzollaError, match="activation"):
+        run(*layer("GRU", layer_inputs("GRU"), activations=activations))

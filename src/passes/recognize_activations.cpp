@@ -166,12 +166,12 @@ Value recognize_product(Value value) {
   return {};
 }
 
-// Reading stops at a value with other users, which a hard swish may yet need to see as x.
+// A factor is left on a value with other users, which a hard swish may yet need to see as x.
 Value recognize_hard_sigmoid(Value value) {
   const auto [clamped, scale] = peel_factor(value);
   if (!is_from(clamped, kClamp) || (clamped != value && !clamped.has_one_use())) return {};
   const Gate gate{clamped.from<Elementwise>(), clamped.operand(0), scale, 0};
-  if (!is_unit_clamp(gate, value.dtype()) || !gate.argument.has_one_use()) return {};
+  if (!is_unit_clamp(gate, value.dtype())) return {};
   const ConstantMatch sum = peel_term(gate.argument);
   if (sum.constant == 0) return {};
   const ConstantMatch x =
@@ -204,8 +204,8 @@ Value recognize(const Node& node) {
   const Value value = node.output();
   if (!is_float(value.dtype()) || bit_width(value.dtype()) < 16) return {};
   Value result = recognize_product(value);
-  if (!result) result = recognize_hard_sigmoid(value);
   if (!result) result = recognize_clamp(*op, value);
+  if (const Value unit = recognize_hard_sigmoid(result ? result : value)) result = unit;
   // A scalar operand may have added axes.
   return result && has_shape_of(result, value) ? result : Value();
 }

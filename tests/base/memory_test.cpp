@@ -1,0 +1,45 @@
+#include "base/memory.h"
+
+#include <algorithm>
+
+#include "test_support.h"
+
+namespace azl {
+namespace {
+
+bool is_aligned(const void* pointer) {
+  return reinterpret_cast<uintptr_t>(pointer) % kMemoryAlignment == 0;
+}
+
+TEST(Buffer, IsAlignedAndWritableAtEverySize) {
+  for (const size_t size : {0, 1, 63, 4096, 3 << 20}) {
+    const Buffer buffer(size);
+    EXPECT_TRUE(is_aligned(buffer.data()));
+    std::fill_n(buffer.as<char>(), buffer.size(), 'x');
+  }
+}
+
+TEST(Buffer, RefusesAnImpossibleSize) {
+  EXPECT_TRUE(fails_with(ErrorCode::kOutOfMemory, "cannot allocate", [] { Buffer{SIZE_MAX}; }));
+}
+
+// Each level checks that the deeper ones left its bytes alone.
+void use_nested_scratch(int depth, size_t size) {
+  const Scratch scratch(size);
+  EXPECT_TRUE(is_aligned(scratch.as<char>()));
+  std::fill_n(scratch.as<char>(), size, static_cast<char>(depth));
+  if (depth > 0) use_nested_scratch(depth - 1, size * 3 + 1);
+  EXPECT_EQ(std::count(scratch.as<char>(), scratch.as<char>() + size, depth), size);
+}
+
+TEST(Scratch, NestedBlocksDoNotOverlapAsTheStackGrows) {
+  for (const size_t size : {0, 10, 10, 5000, 1}) use_nested_scratch(5, size);
+}
+
+TEST(Scratch, StillWorksAfterAFailedRequest) {
+  EXPECT_TRUE(fails_with(ErrorCode::kOutOfMemory, "cannot allocate", [] { Scratch{SIZE_MAX}; }));
+  use_nested_scratch(2, 100);
+}
+
+}  // namespace
+}  // namespace azl

@@ -26,6 +26,16 @@ constexpr int whole_tile_pixels(int64_t pixels, int most) {
   return pixels == 1 ? 1 : static_cast<int>(std::min<int64_t>(pixels, most)) / 2 * 2;
 }
 
+// A bit for each of `count` positions, `step` apart, that lies in [0, size) and so is not padding.
+inline uint32_t present_inputs(int64_t first, int64_t step, int64_t count, int64_t size) {
+  if (first >= 0 && first + (count - 1) * step < size) return ~0U;
+  uint32_t present = 0;
+  for (int i = 0; i < count; ++i) {
+    if (first + i * step >= 0 && first + i * step < size) present |= 1U << i;
+  }
+  return present;
+}
+
 // Inputs that are adjacent in memory and meet adjacent weights: one tap, or a row of taps.
 struct InputRun {
   const float* pixels[kMostTilePixels];  // Those that the tile lacks repeat another.

@@ -3,19 +3,6 @@
 #include <tuple>
 
 namespace azl::kernels {
-namespace {
-
-// A bit for each of `count` inputs, `step` apart, that lies in the image.
-uint32_t present_inputs(int64_t first, int64_t step, int count, int64_t size) {
-  if (first >= 0 && first + (count - 1) * step < size) return ~0U;
-  uint32_t present = 0;
-  for (int i = 0; i < count; ++i) {
-    if (first + i * step >= 0 && first + i * step < size) present |= 1U << i;
-  }
-  return present;
-}
-
-}  // namespace
 
 WinogradTiling::WinogradTiling(const FilterShape& shape, const WinogradForm& form,
                                const ImageLayout& output)

@@ -133,24 +133,14 @@ class Depthwise {
     return output * shape_.axes[axis].stride - problem_.padding[axis];
   }
 
-  uint32_t present_inputs(int64_t first) const {
-    const int64_t size = problem_.from.axes[2].size;
-    if (first >= 0 && first + (method_.inputs - 1) * method_.spacing < size) return ~0U;
-    uint32_t present = 0;
-    for (int64_t i = 0; i < method_.inputs; ++i) {
-      const int64_t x = first + i * method_.spacing;
-      if (x >= 0 && x < size) present |= 1U << i;
-    }
-    return present;
-  }
-
   // Leaves out the sweeps that meet nothing but padding.
   Sweep* list_sweeps(int64_t z, int64_t y, int64_t x, Sweep* sweep) const {
     const auto& [planes, rows, columns] = problem_.from.axes;
     const auto& filter = shape_.axes;
     for (int64_t kx = 0; kx < filter[2].size; kx += method_.taps) {
       const int64_t column = corner(2, x) + kx * filter[2].dilation;
-      const uint32_t present = present_inputs(column);
+      const uint32_t present =
+          present_inputs(column, method_.spacing, method_.inputs, columns.size);
       for (int64_t kz = 0; kz < filter[0].size && present != 0; ++kz) {
         const int64_t plane = corner(0, z) + kz * filter[0].dilation;
         if (plane < 0 || plane >= planes.size) continue;

@@ -63,10 +63,11 @@ void write_zero_weighted(const Attention& a, const QueryRow& row, float* output)
 
 // Many rows: a task is one block of them against all the keys. Blocks are whole vectors, shared
 // out evenly so that the last is not a sliver.
-void attend_by_blocks(const Attention& a, const AttentionKernels& kernels, const Threads& threads) {
+void attend_by_blocks(const Attention& a, const Threads& threads) {
+  const auto& kernels = active<AttentionBlockKernels>();
   const int64_t rows = a.queries * a.group();
   const int64_t vectors = ceil_div(rows, kernels.lanes);
-  const int64_t blocks = ceil_div(rows, kernels.most_block_rows);
+  const int64_t blocks = ceil_div(rows, kernels.most_rows);
   const auto first_row = [&](int64_t block) {
     const int64_t vector = block * (vectors / blocks) + std::min(block, vectors % blocks);
     return std::min(rows, vector * kernels.lanes);
@@ -78,20 +79,21 @@ void attend_by_blocks(const Attention& a, const AttentionKernels& kernels, const
                          const int64_t head = task / blocks;
                          const int64_t first = first_row(task % blocks);
                          const int64_t count = first_row(task % blocks + 1) - first;
-                         kernels.attend_block(
-                             a, {head / a.key_heads, head % a.key_heads, first, count});
+                         kernels.attend(a, {head / a.key_heads, head % a.key_heads, first, count});
                        }
                      });
 }
 
 // Few rows, as in decoding: the time goes to reading keys and values, and there may be fewer heads
 // than threads. So the keys are cut into parts, at places that depend on the shapes alone.
-void attend_by_parts(const Attention& a, const AttentionKernels& kernels, const Threads& threads) {
+void attend_by_parts(const Attention& a, const Threads& threads) {
+  const auto& kernels = active<AttentionPartKernels>();
+  const int lanes = active<AttentionBlockKernels>().lanes;
   const int64_t rows = a.queries * a.group();
   const int64_t parts = ceil_div(a.keys, kKeysPerPart);
-  const int64_t part_keys = round_up(ceil_div(a.keys, parts), kernels.lanes);
-  const int64_t padded_rows = round_up(rows, kernels.lanes);
-  const int64_t value_floats = rows * round_up(a.value_size, kernels.lanes);
+  const int64_t part_keys = round_up(ceil_div(a.keys, parts), lanes);
+  const int64_t padded_rows = round_up(rows, lanes);
+  const int64_t value_floats = rows * round_up(a.value_size, lanes);
   const int64_t stride = value_floats + 2 * padded_rows;
   const int64_t heads = a.batch * a.key_heads;
   const Scratch scratch(checked_multiply(heads * parts, stride * int64_t{sizeof(float)}));
@@ -109,13 +111,13 @@ void attend_by_parts(const Attention& a, const AttentionKernels& kernels, const 
                        for (int64_t task = begin; task < end; ++task) {
                          const int64_t first = task % parts * part_keys;
                          const KeyRange keys{first, std::min(a.keys, first + part_keys)};
-                         kernels.attend_part(a, block(task / parts), keys, partial(task));
+                         kernels.attend(a, block(task / parts), keys, partial(task));
                        }
                      });
   threads.for_ranges(heads, ceil_div(4 * kElementsPerTask, parts * stride),
                      [&](int64_t begin, int64_t end) {
                        for (int64_t head = begin; head < end; ++head) {
-                         kernels.join_parts(a, block(head), partial(head * parts), parts, stride);
+                         kernels.join(a, block(head), partial(head * parts), parts, stride);
                        }
                      });
 }
@@ -148,12 +150,12 @@ void write_undefined_row(const Attention& a, const QueryRow& row) {
 
 void attend(const Attention& a, const Threads& threads) {
   if (a.batch == 0 || a.heads == 0 || a.queries == 0 || a.value_size == 0) return;
-  const auto& kernels = active<AttentionKernels>();
-  const bool has_few_rows = a.queries == 1 || a.queries * a.group() <= kernels.lanes / 2;
+  const int lanes = active<AttentionBlockKernels>().lanes;
+  const bool has_few_rows = a.queries == 1 || a.queries * a.group() <= lanes / 2;
   if (has_few_rows && a.keys > 0 && a.k.strides.column == 1 && a.v.strides.column == 1) {
-    attend_by_parts(a, kernels, threads);
+    attend_by_parts(a, threads);
   } else {
-    attend_by_blocks(a, kernels, threads);
+    attend_by_blocks(a, threads);
   }
 }
 

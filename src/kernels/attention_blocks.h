@@ -42,20 +42,22 @@ struct PartialRows {
   float* values = nullptr;  // Rows of value_size, rounded up to whole vectors.
 };
 
-struct AttentionKernels {
+struct AttentionBlockKernels {
   int lanes;
-  int most_block_rows;
+  int most_rows;
 
-  // Computes and writes the output of at most `most_block_rows` rows.
-  void (*attend_block)(const Attention& attention, const QueryBlock& block);
+  // Computes and writes the output of at most `most_rows` rows.
+  void (*attend)(const Attention& attention, const QueryBlock& block);
+};
 
+struct AttentionPartKernels {
   // For blocks too short to fill a vector. Keys and values must have contiguous columns.
-  void (*attend_part)(const Attention& attention, const QueryBlock& block, KeyRange keys,
-                      const PartialRows& result);
+  void (*attend)(const Attention& attention, const QueryBlock& block, KeyRange keys,
+                 const PartialRows& result);
 
   // Joins consecutive parts, each `stride` floats after the one before, and writes the output.
-  void (*join_parts)(const Attention& attention, const QueryBlock& block, const PartialRows& first,
-                     int64_t parts, int64_t stride);
+  void (*join)(const Attention& attention, const QueryBlock& block, const PartialRows& first,
+               int64_t parts, int64_t stride);
 };
 
 }  // namespace azl::kernels

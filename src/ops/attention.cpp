@@ -101,6 +101,7 @@ AttentionBuilder::Scores compute_scores(const Attention& op, ValueSpan operands)
   scores.masked = apply_masks(op, operands, scores.capped);
   scores.weights =
       settle_undefined_rows(op, operands, softmax_with_sinks(scores.masked, operands[kSinks]));
+  scores.visible = visible_keys(op, operands);
   return scores;
 }
 

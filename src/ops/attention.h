@@ -74,6 +74,7 @@ class AttentionBuilder {
     Value capped;
     Value masked;
     Value weights;
+    Value visible;  // Where the window and the key counts let a query see; null if everywhere.
   };
   Scores scores() const;
 

@@ -190,6 +190,20 @@ TEST(Attention, WhollyMaskedRowsMatchAPlainSoftmax) {
   }
 }
 
+TEST(Attention, SkipsHiddenKeysOnlyWhereTheyWeighNothing) {
+  for (const float hidden_key : {1.0F, 0x1p20F, kNan}) {
+    for (const float hidden_value : {1.0F, kNan}) {
+      Problem p({2, 1, 40, 300, 8, 8});
+      for (int64_t key = 0; key < p.a.keys; ++key) p.mask[key] = key < 20 ? 0 : -10000;
+      p.k.back() = hidden_key;
+      p.v[p.v.size() / 2 - 1] = hidden_value;
+      const ScoreMask mask{p.mask.data(), {0, 0, 0, 1}};
+      p.a.masks = {&mask, 1};
+      p.check();
+    }
+  }
+}
+
 TEST(Attention, KeepsNanUnlessTheWeightsAreGuarded) {
   for (const auto rule : {UndefinedRows::kNan, UndefinedRows::kZero}) {
     for_problems([=](Problem& p) {

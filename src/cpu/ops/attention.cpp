@@ -6,6 +6,7 @@
 
 #include "cpu/copy.h"
 #include "cpu/kernel_table.h"
+#include "cpu/loops.h"
 #include "kernels/dispatch.h"
 #include "kernels/linear_attention.h"
 #include "kernels/normalize.h"
@@ -143,12 +144,11 @@ void run_rotary(const Rotary& op, const KernelCall& call) {
   const auto rotate = kernels::active<kernels::NormalizeKernels>().rotate;
   call.threads().for_ranges(
       view.count / size, ceil_div(kElementsPerTask, size), [&](int64_t begin, int64_t end) {
-        for (int64_t row = begin; row < end; ++row) {
+        Odometer index(view.dims.first(view.rank() - 1), begin);
+        for (int64_t row = begin; row < end; ++row, index.advance()) {
           const float* rows[] = {operands[0].data(), operands[1].data(), operands[2].data()};
-          int64_t rest = row;
-          for (int axis = view.rank() - 2; rest != 0; rest /= view.dims[axis--]) {
-            for (int i = 0; i < 3; ++i)
-              rows[i] += rest % view.dims[axis] * operands[i].stride(axis);
+          for (int axis = 0; axis + 1 < view.rank(); ++axis) {
+            for (int i = 0; i < 3; ++i) rows[i] += index[axis] * operands[i].stride(axis);
           }
           float* y = output.as<float>() + row * size;
           rotate(rows[0], rows[1], rows[2], y, rotated, op.interleaved);

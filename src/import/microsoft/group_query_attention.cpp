@@ -97,7 +97,9 @@ Value scores_output(NodeContext& node, const AttentionBuilder& attention) {
   const int64_t stage = node.int_attribute("qk_output", 0);
   if (stage != 1 && stage != 2) fail("qk_output is {}, but must be 1 or 2 for this output", stage);
   const AttentionBuilder::Scores scores = attention.scores();
-  return cast(stage == 1 ? scores.masked : scores.weights, node.input(kQuery).dtype());
+  // Keys that a query does not see get a score of zero.
+  const Value logits = select(scores.visible, scores.masked, scalar_like(scores.masked, 0));
+  return cast(stage == 1 ? logits : scores.weights, node.input(kQuery).dtype());
 }
 
 }  // namespace

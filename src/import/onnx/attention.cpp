@@ -1,13 +1,16 @@
-// Attention and RotaryEmbedding.
+// Attention, FlexAttention and RotaryEmbedding.
 #include "import/attention.h"
 
 #include <limits>
 
 #include "import/microsoft/attention.h"
+#include "import/scope.h"
 #include "ops/attention.h"
 #include "ops/elementwise.h"
+#include "ops/matmul.h"
 #include "ops/movement.h"
 #include "ops/rotary.h"
+#include "ops/softmax.h"
 
 namespace azl::import {
 namespace {
@@ -101,6 +104,28 @@ Values attention(NodeContext& node) {
           node.wants_output(3) ? scores_output(node, attention) : Value()};
 }
 
+Value modified(NodeContext& node, std::string_view modifier, Value x) {
+  if (!node.has_attribute(modifier)) return x;
+  const Values results = inline_graph(node, node.graph_attribute(modifier), {x});
+  if (results.size() != 1 || results[0].dtype() != x.dtype() || results[0].rank() != x.rank()) {
+    fail("{} must give one result like its input, {}", modifier, x);
+  }
+  return broadcast_to(results[0], x.shape());
+}
+
+// The modifiers see whole matrices, so this is spelled out. Those that only cap or mask the scores
+// are fused afterwards, like any other spelled-out attention.
+Value flex_attention(NodeContext& node) {
+  const Value q = node.input(0);
+  const Value v = node.input(2);
+  AttentionBuilder attention(q, node.input(1), v);
+  if (node.has_attribute("scale")) attention.set_scale(node.float_attribute("scale"));
+  const DType dtype = node.dtype_attribute("softmax_precision", compute_type(q.dtype()));
+  const Value scores = modified(node, "score_mod", cast(attention.scores().scaled, dtype));
+  const Value weights = modified(node, "prob_mod", softmax(scores, -1));
+  return cast(matmul(weights, repeat_heads(cast(v, dtype), q.dim(1))), q.dtype());
+}
+
 Value rotary_embedding(NodeContext& node) {
   const Value x = node.input(0);
   const RotaryTables tables{node.input(1), node.input(2), node.optional_input(3),
@@ -134,6 +159,7 @@ void add_attention_operators(OperatorTable& table) {
   table.insert(table.end(), {
                                 {kOnnx, "Attention", 23, attention},
                                 {kOnnx, "RotaryEmbedding", 23, rotary_embedding},
+                                {kPreview, "FlexAttention", 1, flex_attention},
                                 {kOnnx, "LinearAttention", 27, linear_attention},
                             });
   add_microsoft_attention_operators(table);

@@ -1,6 +1,7 @@
 #include "ops/linear_attention.h"
 
 #include "import/attention.h"
+#include "import/floats.h"
 #include "ops/attention.h"
 #include "ops/elementwise.h"
 #include "ops/movement.h"
@@ -13,14 +14,13 @@ struct UpdateRule {
   bool corrects;
 };
 
-Value float_input(NodeContext& node, size_t i) {
-  if (!is_float(node.input(i).dtype())) fail("input {} is {}, not floats", i, node.input(i));
-  return cast(node.input(i), DType::kFloat32);
+Value float32_input(NodeContext& node, size_t i) {
+  return cast(float_input(node, i), DType::kFloat32);
 }
 
 // [batch, token, heads * size] to [batch, token, repeated heads, size].
 Value head_input(NodeContext& node, size_t i, int64_t heads, int64_t repeated) {
-  return swap_axes(repeat_heads(split_heads(float_input(node, i), heads), repeated), 1, 2);
+  return swap_axes(repeat_heads(split_heads(float32_input(node, i), heads), repeated), 1, 2);
 }
 
 void check_presence(NodeContext& node, size_t i, std::string_view name, bool is_needed) {
@@ -51,13 +51,13 @@ Values linear_attention(NodeContext& node) {
       split_axis(head_input(node, 0, query_heads, heads * readers), 2, {heads, readers});
   const Value k = head_input(node, 1, key_heads, heads);
   const Value v = head_input(node, 2, heads, heads);
-  const Value state = node.has_input(3) ? float_input(node, 3)
+  const Value state = node.has_input(3) ? float32_input(node, 3)
                                         : full(node.graph(), {k.dim(0), heads, k.dim(3), v.dim(3)},
                                                0, DType::kFloat32);
   const Value decay =
       rule.decays ? broadcast_to(exp(head_input(node, 4, heads, heads)), k.shape()) : Value();
   const Value rate =
-      rule.corrects ? broadcast_to(float_input(node, 5), {k.dim(0), k.dim(1), heads}) : Value();
+      rule.corrects ? broadcast_to(float32_input(node, 5), {k.dim(0), k.dim(1), heads}) : Value();
   Values results = emit_all(LinearAttention{node.wants_output(2)}, {q, k, v, state, decay, rate});
 
   const float scale = node.float_attribute("scale", 0.0F);

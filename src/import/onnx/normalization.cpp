@@ -3,7 +3,7 @@
 
 #include <limits>
 
-#include "import/operator_table.h"
+#include "import/floats.h"
 #include "ops/elementwise.h"
 #include "ops/movement.h"
 #include "ops/norm.h"
@@ -12,12 +12,6 @@
 
 namespace azl::import {
 namespace {
-
-Value float_input(NodeContext& node) {
-  const Value x = node.input(0);
-  if (!is_float(x.dtype())) fail("cannot normalise {}", x);
-  return x;
-}
 
 // Before opset 13, the axis and all after it are taken together.
 template <Value (*kFunction)(Value, int64_t)>
@@ -42,7 +36,7 @@ Value statistic(NodeContext& node, Value value) {
 
 Values layer_normalization(NodeContext& node) {
   const Norm op{node.float_attribute("epsilon", 1e-5F)};
-  const Value x = in_stash_precision(node, float_input(node));
+  const Value x = in_stash_precision(node, float_input(node, 0));
   const int axis = normalize_axis(node.int_attribute("axis", -1), x.rank());
   const Value y =
       cast(norm(op, x, axis, node.input(1), node.optional_input(2)), node.input(0).dtype());
@@ -55,7 +49,7 @@ Values layer_normalization(NodeContext& node) {
 Values rms_normalization(NodeContext& node) {
   const Norm op{node.float_attribute("epsilon", 1e-5F), /*centre=*/false};
   const Value gain = node.input(1);
-  Value x = in_stash_precision(node, float_input(node));
+  Value x = in_stash_precision(node, float_input(node, 0));
   if (x.dtype() != gain.dtype()) x = cast(x, compute_type(x.dtype()));
   const int axis = normalize_axis(node.int_attribute("axis", -1), x.rank());
   const Value y = cast(norm(op, x, axis, gain), gain.dtype());
@@ -64,7 +58,7 @@ Values rms_normalization(NodeContext& node) {
 }
 
 Value instance_normalization(NodeContext& node) {
-  const Value x = float_input(node);
+  const Value x = float_input(node, 0);
   if (x.rank() < 2) fail("{} has no axis of channels", x);
   return normalize_groups(x, x.dim(1), node.float_attribute("epsilon", 1e-5F), node.input(1),
                           node.input(2));
@@ -72,7 +66,7 @@ Value instance_normalization(NodeContext& node) {
 
 // Before opset 21, the gain and the bias have one element to a group.
 Value group_normalization(NodeContext& node) {
-  const Value x = in_stash_precision(node, float_input(node));
+  const Value x = in_stash_precision(node, float_input(node, 0));
   const int64_t groups = node.int_attribute("num_groups");
   if (x.rank() < 2 || groups < 1) fail("cannot split {} into {} groups", x, groups);
   const auto per_channel = [&](Value factor) {
@@ -86,12 +80,12 @@ Value group_normalization(NodeContext& node) {
 }
 
 Value mean_variance_normalization(NodeContext& node) {
-  const Value input = float_input(node);
+  const Value input = float_input(node, 0);
   Ints axes = node.has_attribute("axes") ? node.ints_attribute("axes") : Ints{0, 2, 3};
   if (axes.empty()) {
     for (int axis = 0; axis < input.rank(); ++axis) axes.push_back(axis);
   }
-  const Value x = cast(input, compute_type(input.dtype()));
+  const Value x = as_wide_float(input);
   const Value centred = x - reduce(Reduction::kMean, x, axes);
   const Value deviation = sqrt(reduce(Reduction::kMean, centred * centred, axes));
   return cast(centred / (deviation + node.float_attribute("epsilon", 1e-9F)), input.dtype());
@@ -99,11 +93,11 @@ Value mean_variance_normalization(NodeContext& node) {
 
 // Dividing by the largest magnitude first keeps the sum from overflowing or vanishing.
 Value lp_normalization(NodeContext& node) {
-  const Value input = float_input(node);
+  const Value input = float_input(node, 0);
   const int64_t order = node.int_attribute("p", 2);
   if (order != 1 && order != 2) fail("p is {}, not 1 or 2", order);
   const Ints axes = {node.int_attribute("axis", -1)};
-  const Value x = cast(input, compute_type(input.dtype()));
+  const Value x = as_wide_float(input);
   const Value one = scalar_like(x, 1);
   const Value largest = reduce(Reduction::kMaximum, abs(x), axes);
   const Value is_zero = equal(largest, scalar_like(x, 0));

@@ -3,13 +3,6 @@
 // V^T weights. Keys and values are only ever broadcast, so they are read in place through any
 // strides and a head may have any size; and the softmax needs no sums across lanes. A running
 // maximum and sum per query carry the softmax from tile to tile.
-//
-// With few queries, as in decoding, lanes run along the head instead, and each key and value is
-// read once for all the heads that share it.
-//
-// A running maximum starts at the lowest float rather than at minus infinity. Scores of minus
-// infinity then weigh exactly 0 and leave a sum of 0, while scores that a mask took down to the
-// lowest float weigh alike, as they do in a plain softmax.
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -24,35 +17,26 @@ HWY_BEFORE_NAMESPACE();
 namespace azl::kernels::AZL_TARGET::attention {
 namespace {
 
-constexpr float kLowest = std::numeric_limits<float>::lowest();
 constexpr int kBlockRows = kMostVectors * kLanes;
 constexpr int64_t kTileKeys = 72;
 
-HWY_INLINE Floats capped(Floats scores, float softcap) {
-  return hn::Mul(tanh(hn::Div(scores, splat(softcap))), splat(softcap));
-}
+// A tile can be skipped if its mask is at most kHiding and its scores are within kScoreBound, once
+// every query has met a score over -kScoreBound: its weights are then exactly 0.
+constexpr float kHiding = -8192;
+constexpr float kScoreBound = 3072;
 
-HWY_INLINE Floats masked(Floats scores, Floats values, const ScoreMask& mask) {
-  if (mask.fill) return hn::IfThenElse(hn::Eq(values, splat(0)), splat(*mask.fill), scores);
-  const Floats sums = hn::Add(scores, values);
-  if (HWY_LIKELY(mask.sum_type == DType::kFloat32)) return sums;
-  uint16_t rounded[kLanes];
-  if (mask.sum_type == DType::kFloat16) {
-    store_float16(sums, rounded);
-    return load_float16(rounded);
+// False for a NaN.
+HWY_INLINE bool all_within(const float* values, int64_t count, float low, float high) {
+  const auto is_within = [=](Floats x) HWY_ATTR {
+    return hn::And(hn::Ge(x, splat(low)), hn::Le(x, splat(high)));
+  };
+  auto within = is_within(splat(high));
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) within = hn::And(within, is_within(load(values + i)));
+  if (i < count) {
+    within = hn::And(within, is_within(load_partial_or(splat(high), values + i, count - i)));
   }
-  store_bfloat16(sums, rounded);
-  return load_bfloat16(rounded);
-}
-
-// Rows `keys` of one head, in place if they are float32 and need no padding, or else in `buffer`.
-HWY_INLINE Matrix key_rows(const KeyArray& array, const QueryBlock& block, KeyRange keys,
-                           int64_t size, bool needs_padding, float* buffer) {
-  const int64_t offset = array.strides.offset(block.batch, block.key_head, keys.begin);
-  if (array.dtype != DType::kFloat32 || (needs_padding && size % kLanes != 0)) {
-    return copy_rows(array, offset, keys.end - keys.begin, size, buffer);
-  }
-  return {static_cast<const float*>(array.data) + offset, array.strides.row, array.strides.column};
+  return hn::AllTrue(FloatTag(), within);
 }
 
 class BlockAttention {
@@ -80,6 +64,7 @@ class BlockAttention {
     for (int64_t first = all.begin; first < all.end; first += kTileKeys) {
       const KeyRange keys{first, std::min(all.end, first + kTileKeys)};
       const int64_t count = keys.end - first;
+      if (first != all.begin && weighs_nothing(keys)) continue;
       const Matrix k = key_rows(a_.k, block_, keys, a_.key_size, false, buffer_);
       multiply({k, count, a_.key_size, queries_, width_, scores_, width_}, vectors);
       for (int64_t lane = 0; lane < width_; lane += kLanes) {
@@ -118,6 +103,50 @@ class BlockAttention {
       largest_[row] = std::max(sink, kLowest);
       sums_[row] = sink == -kInfinity ? 0 : 1;
     }
+  }
+
+  // Causal and padding masks often arrive as plain arrays, and hide whole tiles.
+  bool weighs_nothing(KeyRange keys) {
+    if (a_.masks.size() != 1 || a_.floor.value_or(kHiding) > kHiding) return false;
+    return is_hidden(a_.masks[0], keys) && all_within(largest_, width_, -kScoreBound, kInfinity) &&
+           is_bounded(a_.k, keys, a_.key_size, kScoreBound / longest_query()) &&
+           is_bounded(a_.v, keys, a_.value_size, -kLowest);
+  }
+
+  bool is_hidden(const ScoreMask& mask, KeyRange keys) const {
+    if (mask.strides.column != 1 || !(mask.fill.value_or(kHiding) <= kHiding)) return false;
+    for (int64_t row = block_.rows - 1; row >= 0; --row) {
+      const float* values = mask.data + rows_[row].offset(mask.strides) + keys.begin;
+      if (!all_within(values, keys.end - keys.begin, mask.fill ? 0 : -kInfinity,
+                      mask.fill ? 0 : kHiding)) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  bool is_bounded(const KeyArray& array, KeyRange keys, int64_t size, float bound) {
+    if (array.strides.column != 1) return false;
+    const Matrix rows = key_rows(array, block_, keys, size, false, buffer_);
+    for (int64_t i = 0; i < keys.end - keys.begin; ++i) {
+      if (!all_within(rows.data + i * rows.row_stride, size, -bound, bound)) return false;
+    }
+    return true;
+  }
+
+  // The largest sum of magnitudes, and at least 1.
+  float longest_query() {
+    if (longest_query_ != 0) return longest_query_;
+    Floats longest = splat(1);
+    for (int64_t lane = 0; lane < width_; lane += kLanes) {
+      Floats length = splat(0);
+      for (int64_t i = 0; i < a_.key_size; ++i) {
+        length = hn::Add(length, hn::Abs(load(queries_ + i * width_ + lane)));
+      }
+      longest = maximum(longest, length);
+    }
+    longest_query_ = maximum_of_lanes(longest);
+    return longest_query_;
   }
 
   void adjust_scores(int64_t lane, KeyRange keys) {
@@ -219,6 +248,7 @@ class BlockAttention {
   float* outputs_;  // [value_size][width_]
   float* scores_;   // [kTileKeys][width_]
   float* buffer_;
+  float longest_query_ = 0;
   QueryRow rows_[kBlockRows];
   HWY_ALIGN float largest_[kBlockRows];
   HWY_ALIGN float sums_[kBlockRows];
@@ -229,168 +259,10 @@ void attend_block(const Attention& attention, const QueryBlock& block) {
   BlockAttention(attention, block).run();
 }
 
-// Sums of neighbouring lanes: those of `low`, then those of `high`.
-HWY_INLINE Floats add_pairs(Floats low, [[maybe_unused]] Floats high) {
-#if HWY_TARGET == HWY_SCALAR
-  return low;
-#else
-  return hn::Add(hn::ConcatEven(FloatTag(), high, low), hn::ConcatOdd(FloatTag(), high, low));
-#endif
-}
-
-// The dot products of a query with kKeys keys, each still spread over kLanes / kKeys lanes. Keys
-// past `last` repeat it.
-template <int kKeys>
-HWY_INLINE Floats dot_products(const float* query, const Matrix& k, int64_t size, int64_t first,
-                               int64_t last) {
-  if constexpr (kKeys > 4) {
-    const Floats low = dot_products<kKeys / 2>(query, k, size, first, last);
-    return add_pairs(low, dot_products<kKeys / 2>(query, k, size, first + kKeys / 2, last));
-  } else {
-    const float* rows[4];
-    Floats sums[4];
-    AZL_UNROLL for (int key = 0; key < kKeys; ++key) {
-      rows[key] = k.data + std::min(first + key, last) * k.row_stride;
-      sums[key] = splat(0);
-    }
-    for (int64_t i = 0; i < size; i += kLanes) {
-      AZL_UNROLL for (int key = 0; key < kKeys; ++key) {
-        sums[key] = hn::MulAdd(load(query + i), load(rows[key] + i), sums[key]);
-      }
-    }
-    if constexpr (kKeys == 1) return sums[0];
-    return add_pairs(add_pairs(sums[0], sums[1]), add_pairs(sums[2], sums[3]));
-  }
-}
-
-HWY_INLINE Floats load_strided(const float* source, int64_t stride, int64_t count) {
-  if (stride == 1) return count >= kLanes ? load(source) : load_partial(source, count);
-  float lanes[kLanes] = {};
-  for (int64_t i = 0; i < std::min<int64_t>(count, kLanes); ++i) lanes[i] = source[i * stride];
-  return load(lanes);
-}
-
-// Turns one row's scores for `keys` into weights.
-void weigh_row(const Attention& a, const QueryRow& row, KeyRange keys, float* scores,
-               float& row_largest, float& row_sum) {
-  const int64_t count = keys.end - keys.begin;
-  const Floats begin = splat(static_cast<float>(row.visible.begin - keys.begin));
-  const Floats end = splat(static_cast<float>(std::min(row.visible.end, keys.end) - keys.begin));
-  Floats index = hn::Iota(FloatTag(), 0);
-  Floats largest = splat(kLowest);
-  for (int64_t i = 0; i < count; i += kLanes, index = hn::Add(index, splat(kLanes))) {
-    Floats values = load(scores + i);
-    if (a.softcap > 0) values = capped(values, a.softcap);
-    for (const ScoreMask& mask : a.masks) {
-      const int64_t stride = mask.strides.column;
-      const float* source = mask.data + row.offset(mask.strides) + (keys.begin + i) * stride;
-      values = masked(values, load_strided(source, stride, count - i), mask);
-    }
-    if (a.floor) values = at_least(values, splat(*a.floor));
-    const auto visible = hn::And(hn::Ge(index, begin), hn::Lt(index, end));
-    values = hn::IfThenElse(visible, values, splat(-kInfinity));
-    store(values, scores + i);
-    largest = hn::Max(largest, values);
-  }
-  largest = hn::MaxOfLanes(FloatTag(), largest);
-  Floats sum = splat(0);
-  for (int64_t i = 0; i < count; i += kLanes) {
-    const Floats weight = exp_nonpositive(hn::Sub(load(scores + i), largest));
-    store(weight, scores + i);
-    sum = hn::Add(sum, weight);
-  }
-  row_largest = hn::GetLane(largest);
-  row_sum = sum_of_lanes(sum);
-}
-
-void attend_part(const Attention& a, const QueryBlock& block, KeyRange keys,
-                 const PartialRows& result) {
-  const Scratch described(block.rows * sizeof(QueryRow));
-  auto* rows = described.as<QueryRow>();
-  describe_rows(a, block, rows);
-  keys.begin = std::max(keys.begin, rows[0].visible.begin);
-  keys.end = std::max(keys.begin, std::min(keys.end, rows[block.rows - 1].visible.end));
-
-  const int64_t count = keys.end - keys.begin;
-  const int64_t key_size = round_up(a.key_size, kLanes);
-  const int64_t value_size = round_up(a.value_size, kLanes);
-  const int64_t width = round_up(count, kLanes);
-  const Scratch scratch((block.rows * (key_size + width) + count * std::max(key_size, value_size)) *
-                        sizeof(float));
-  auto* queries = scratch.as<float>();
-  float* scores = queries + block.rows * key_size;
-  float* buffer = scores + block.rows * width;
-
-  for (int64_t r = 0; r < block.rows; ++r) {
-    const int64_t stride = a.q_strides.column;
-    const float* q = a.q + rows[r].offset(a.q_strides);
-    for (int64_t i = 0; i < key_size; i += kLanes) {
-      const Floats values = load_strided(q + i * stride, stride, a.key_size - i);
-      store(hn::Mul(values, splat(a.scale)), queries + r * key_size + i);
-    }
-  }
-  const Matrix k = key_rows(a.k, block, keys, a.key_size, true, buffer);
-  for (int64_t key = 0; key < count; key += kLanes) {
-    for (int64_t r = 0; r < block.rows; ++r) {
-      store(dot_products<kLanes>(queries + r * key_size, k, key_size, key, count - 1),
-            scores + r * width + key);
-    }
-  }
-  for (int64_t r = 0; r < block.rows; ++r) {
-    weigh_row(a, rows[r], keys, scores + r * width, result.largest[r], result.sums[r]);
-  }
-  const Matrix v = key_rows(a.v, block, keys, a.value_size, true, buffer);
-  for (int64_t i = 0; i < value_size; i += kMostVectors * kLanes) {
-    multiply({{scores, width, 1},
-              block.rows,
-              count,
-              v.data + i,
-              v.row_stride,
-              result.values + i,
-              value_size},
-             (value_size - i) / kLanes);
-  }
-}
-
-void join_parts(const Attention& a, const QueryBlock& block, const PartialRows& first,
-                int64_t parts, int64_t stride) {
-  const int64_t value_size = round_up(a.value_size, kLanes);
-  for (int64_t r = 0; r < block.rows; ++r) {
-    QueryRow row;
-    describe_rows(a, {block.batch, block.key_head, r, 1}, &row);
-    const float sink = a.sinks ? a.sinks[row.head] : -kInfinity;
-    float largest = std::max(sink, kLowest);
-    for (int64_t i = 0; i < parts; ++i) largest = std::max(largest, first.largest[i * stride + r]);
-    float sum = a.sinks ? std::exp(sink - largest) : 0;
-    for (int64_t i = 0; i < parts; ++i) {
-      // From here on, the slot holds the part's weight.
-      float& slot = first.largest[i * stride + r];
-      slot = hn::GetLane(exp_nonpositive(splat(slot - largest)));
-      sum += slot * first.sums[i * stride + r];
-    }
-    if (!(sum > 0)) {
-      write_undefined_row(a, row);
-      continue;
-    }
-    float* output = a.output + row.offset(a.output_strides);
-    for (int64_t column = 0; column < a.value_size; column += kLanes) {
-      Floats total = splat(0);
-      for (int64_t i = 0; i < parts; ++i) {
-        const Floats values = load(first.values + i * stride + r * value_size + column);
-        total = hn::MulAdd(values, splat(first.largest[i * stride + r]), total);
-      }
-      store_partial(hn::Mul(total, splat(1 / sum)), output + column,
-                    std::min<int64_t>(kLanes, a.value_size - column));
-    }
-  }
-}
-
 }  // namespace
 }  // namespace azl::kernels::AZL_TARGET::attention
 HWY_AFTER_NAMESPACE();
 
-AZL_EXPORT_KERNELS(AttentionKernels, {.lanes = kLanes,
-                                      .most_block_rows = attention::kBlockRows,
-                                      .attend_block = attention::attend_block,
-                                      .attend_part = attention::attend_part,
-                                      .join_parts = attention::join_parts})
+AZL_EXPORT_KERNELS(AttentionBlockKernels, {.lanes = kLanes,
+                                           .most_rows = attention::kBlockRows,
+                                           .attend = attention::attend_block})

@@ -3,8 +3,10 @@
 #pragma once
 
 #include <algorithm>
+#include <limits>
 
-#include "kernels/attention.h"
+#include "kernels/attention_blocks.h"
+#include "kernels/simd/math.h"
 #include "kernels/simd/tile.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -14,6 +16,11 @@ namespace azl::kernels::AZL_TARGET::attention {
 // four rows divide the usual head sizes.
 constexpr int kMostRows = kRegisters == 32 ? 6 : 4;
 constexpr int kMostVectors = kRegisters == 32 ? 4 : kIsa == Isa::kAvx2 ? 3 : 2;
+
+// A running maximum starts here rather than at minus infinity. Scores of minus infinity then weigh
+// exactly 0 and leave a sum of 0, while scores that a mask took down to the lowest float weigh
+// alike, as they do in a plain softmax.
+constexpr float kLowest = std::numeric_limits<float>::lowest();
 
 struct Matrix {
   const float* data;
@@ -97,6 +104,33 @@ inline Matrix copy_rows(const KeyArray& array, int64_t offset, int64_t count, in
         [](auto* p, int64_t n) HWY_ATTR { return load_partial(p, n); });
   }
   return {target, padded, 1};
+}
+
+HWY_INLINE Floats capped(Floats scores, float softcap) {
+  return hn::Mul(tanh(hn::Div(scores, splat(softcap))), splat(softcap));
+}
+
+HWY_INLINE Floats masked(Floats scores, Floats values, const ScoreMask& mask) {
+  if (mask.fill) return hn::IfThenElse(hn::Eq(values, splat(0)), splat(*mask.fill), scores);
+  const Floats sums = hn::Add(scores, values);
+  if (HWY_LIKELY(mask.sum_type == DType::kFloat32)) return sums;
+  uint16_t rounded[kLanes];
+  if (mask.sum_type == DType::kFloat16) {
+    store_float16(sums, rounded);
+    return load_float16(rounded);
+  }
+  store_bfloat16(sums, rounded);
+  return load_bfloat16(rounded);
+}
+
+// Rows `keys` of one head, in place if they are float32 and need no padding, or else in `buffer`.
+HWY_INLINE Matrix key_rows(const KeyArray& array, const QueryBlock& block, KeyRange keys,
+                           int64_t size, bool needs_padding, float* buffer) {
+  const int64_t offset = array.strides.offset(block.batch, block.key_head, keys.begin);
+  if (array.dtype != DType::kFloat32 || (needs_padding && size % kLanes != 0)) {
+    return copy_rows(array, offset, keys.end - keys.begin, size, buffer);
+  }
+  return {static_cast<const float*>(array.data) + offset, array.strides.row, array.strides.column};
 }
 
 #if HWY_TARGET != HWY_SCALAR

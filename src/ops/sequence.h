@@ -39,6 +39,15 @@ struct SequenceAt {
   bool operator==(const SequenceAt&) const = default;
 };
 
+// What one step of a map over sequences sees of an opaque input: an item if it is a sequence, and
+// otherwise all of it. Operands: the input, the step, and the length that a sequence must have.
+struct SequenceSample {
+  static constexpr std::string_view kName = "sequence_sample";
+
+  Types infer(Graph& /*graph*/, ValueSpan /*inputs*/) const { return {Type::opaque()}; }
+  bool operator==(const SequenceSample&) const = default;
+};
+
 // Operands: a sequence, an item, and a position, without which the item goes last.
 struct SequenceInsert {
   static constexpr std::string_view kName = "sequence_insert";

@@ -15,12 +15,26 @@ int64_t read_position(const TensorView& view) {
   return position;
 }
 
+// A sequence may outlive the run, which keeps the characters of most strings.
+Datum lasting(const Datum& item) {
+  const bool has_strings = item.is_tensor() && item.tensor().dtype() == DType::kString;
+  return has_strings ? item.tensor().clone() : item.owned();
+}
+
+// With room for one more.
+Sequence owned_items(const Datum& sequence) {
+  Sequence items;
+  items.reserve(sequence.sequence().size() + 1);
+  for (const Datum& item : sequence.sequence()) items.push_back(item.owned());
+  return items;
+}
+
 void insert_item(Sequence& items, int64_t index, const Datum& item) {
   if (!items.empty() && items[0].is_tensor() &&
       items[0].tensor().dtype() != item.tensor().dtype()) {
     fail("one sequence cannot hold {} and {}", items[0], item);
   }
-  items.insert(items.begin() + index, item.owned());
+  items.insert(items.begin() + index, lasting(item));
 }
 
 void run_make_sequence(const KernelCall& call) {
@@ -32,7 +46,7 @@ void run_make_sequence(const KernelCall& call) {
 }
 
 void run_sequence_insert(const KernelCall& call) {
-  Sequence items = call.input_datum(0).owned().sequence();
+  Sequence items = owned_items(call.input_datum(0));
   const int64_t length = std::ssize(items);
   const int64_t position = call.has_input(2) ? read_position(call.input(2)) : length;
   insert_item(items, sequence_index(position, length, /*allows_end=*/true), call.input_datum(1));
@@ -40,13 +54,23 @@ void run_sequence_insert(const KernelCall& call) {
 }
 
 void run_sequence_erase(const KernelCall& call) {
-  Sequence items = call.input_datum(0).owned().sequence();
+  Sequence items = owned_items(call.input_datum(0));
   items.erase(items.begin() + sequence_index(read_position(call.input(1)), std::ssize(items)));
   call.set_output(0, Datum(std::move(items)));
 }
 
 void run_sequence_length(const KernelCall& call) {
   *call.output().as<int64_t>() = std::ssize(call.input_datum(0).sequence());
+}
+
+void run_sequence_sample(const KernelCall& call) {
+  const Datum input = call.input_datum(0);
+  if (!input.is_sequence()) return call.set_output(0, lasting(input));
+  const int64_t length = read_position(call.input(2));
+  if (std::ssize(input.sequence()) != length)
+    fail("expected a sequence of {}, got {}", length, input);
+  const int64_t index = sequence_index(read_position(call.input(1)), length);
+  call.set_output(0, input.sequence()[index].owned());
 }
 
 class SequenceAtKernel final : public Kernel {
@@ -112,9 +136,9 @@ KernelPointer make_split(KernelSetup& setup) {
       Ints dims(whole.dims.begin(), whole.dims.end());
       dims[op.axis] = size;
       if (!op.keeps_axis) dims.erase(dims.begin() + op.axis);
-      Tensor part = call.run().allocate(whole.dtype, std::move(dims));
+      const Tensor part = call.run().allocate(whole.dtype, std::move(dims));
       lines.copy(lines.at(whole.data, start), total, part.data(), size, size);
-      parts.emplace_back(std::move(part));
+      parts.push_back(lasting(part));
       start += size;
     }
     call.set_output(0, Datum(std::move(parts)));
@@ -146,7 +170,8 @@ KernelPointer make_concat(KernelSetup& setup) {
     if (items.empty()) fail("cannot concatenate an empty sequence");
     const Tensor& first = items[0].tensor();
     const int axis = normalize_axis(op.axis, first.rank() + (op.adds_axis ? 1 : 0));
-    Tensor whole = call.run().allocate(first.dtype(), concatenated_dims(items, axis, op.adds_axis));
+    const Tensor whole =
+        call.run().allocate(first.dtype(), concatenated_dims(items, axis, op.adds_axis));
     const Lines lines(whole.dtype(), whole.dims(), axis);
     int64_t start = 0;
     for (const Datum& item : items) {
@@ -155,7 +180,7 @@ KernelPointer make_concat(KernelSetup& setup) {
                  size);
       start += size;
     }
-    call.set_output(0, whole.dtype() == DType::kString ? whole.clone() : std::move(whole));
+    call.set_output(0, lasting(whole));
   });
 }
 
@@ -170,7 +195,7 @@ void run_has_element(const KernelCall& call) {
 void run_get_element(const KernelCall& call) {
   const Datum element = call.input_datum(0);
   if (element.is_none()) fail("the optional is empty");
-  call.set_output(0, element.owned());
+  call.set_output(0, lasting(element));
 }
 
 template <void (*kRun)(const KernelCall&)>
@@ -188,6 +213,7 @@ void add_sequence_kernels(KernelTable& table) {
   table.push_back({kOpId<MakeSequence>, make_plain<run_make_sequence>});
   table.push_back({kOpId<SplitToSequence>, make_split});
   table.push_back({kOpId<SequenceAt>, make_sequence_at});
+  table.push_back({kOpId<SequenceSample>, make_plain<run_sequence_sample>});
   table.push_back({kOpId<SequenceInsert>, make_plain<run_sequence_insert>});
   table.push_back({kOpId<SequenceErase>, make_plain<run_sequence_erase>});
   table.push_back({kOpId<SequenceLength>, make_plain<run_sequence_length>});

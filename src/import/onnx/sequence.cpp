@@ -1,7 +1,8 @@
-// Sequences and optionals. SequenceMap is with the other operators that have subgraphs.
+// Sequences and optionals.
 #include "ops/sequence.h"
 
 #include "import/operator_table.h"
+#include "import/subgraph.h"
 #include "ops/elementwise.h"
 
 namespace azl::import {
@@ -48,6 +49,60 @@ Value concat_from_sequence(NodeContext& node) {
   return concat_sequence(node.any_input(0), node.int_attribute("axis"), node.flag("new_axis"));
 }
 
+// The body's inputs for each step, where every input is a tensor or a short sequence of known
+// items.
+std::optional<std::vector<Values>> known_samples(const NodeContext& node) {
+  constexpr size_t kMostUnrolled = 16;
+  const std::optional<Values> first = known_items(node.any_input(0));
+  if (!first || first->size() > kMostUnrolled) return std::nullopt;
+  std::vector<Values> samples(first->size());
+  for (size_t i = 0; i < node.input_count(); ++i) {
+    const Value input = node.any_input(i);
+    const std::optional<Values> items =
+        input.type().is_opaque() ? known_items(input) : Values(samples.size(), input);
+    if (!items || items->size() != samples.size()) return std::nullopt;
+    for (size_t step = 0; step < samples.size(); ++step) samples[step].push_back((*items)[step]);
+  }
+  return samples;
+}
+
+Values map_as_loop(const NodeContext& node, const onnx::Graph& source, const Values& empty) {
+  const Value length = emit(SequenceLength{}, {node.any_input(0)});
+  const auto body = [&](Subgraph& subgraph, Value step, const LoopStep& previous) {
+    Scope scope = subgraph.scope_for(source);
+    for (size_t i = 0; i < node.input_count(); ++i) {
+      Value input = subgraph.capture(node.any_input(i));
+      if (input.type().is_opaque()) {
+        input = emit(SequenceSample{}, {input, step, subgraph.capture(length)});
+      }
+      scope.define(source.inputs[i].name, input);
+    }
+    Values state = scope.import_graph(source);
+    for (size_t i = 0; i < state.size(); ++i) {
+      state[i] = emit(SequenceInsert{}, {previous.state[i], state[i]});
+    }
+    return LoopStep{previous.condition, state};
+  };
+  return build_loop(node.scope(), length, {}, empty, body);
+}
+
+Values sequence_map(NodeContext& node) {
+  const onnx::Graph& source = node.graph_attribute("body");
+  if (source.inputs.size() != node.input_count()) {
+    fail("the body takes {} inputs, not {}", source.inputs.size(), node.input_count());
+  }
+  Values results(source.outputs.size(), make_sequence(node.graph(), {}));
+  const std::optional<std::vector<Values>> samples = known_samples(node);
+  if (!samples) return map_as_loop(node, source, results);
+  for (const Values& sample : *samples) {
+    const Values items = inline_graph(node, source, sample);
+    for (size_t i = 0; i < results.size(); ++i) {
+      results[i] = emit(SequenceInsert{}, {results[i], items[i]});
+    }
+  }
+  return results;
+}
+
 Value make_optional(NodeContext& node) {
   if (node.has_input(0)) return node.any_input(0);
   return node.graph().add(make_op(EmptyOptional{}), {}).front();
@@ -76,6 +131,7 @@ void add_sequence_operators(OperatorTable& table) {
       {kOnnx, "SequenceErase", 11, sequence_erase},
       {kOnnx, "SequenceInsert", 11, sequence_insert},
       {kOnnx, "SequenceLength", 11, sequence_length},
+      {kOnnx, "SequenceMap", 17, sequence_map},
       {kOnnx, "SplitToSequence", 11, split_to_sequence},
   };
   table.insert(table.end(), std::begin(rows), std::end(rows));

@@ -8,6 +8,7 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "cpu/loops.h"
 #include "cpu/ops/ml/kernels.h"
 #include "tensor/convert.h"
 #include "tensor/number_text.h"
@@ -107,7 +108,7 @@ class NgramKernel final : public Kernel {
     const TensorView& counts = call.output();
     const int64_t length = call.input(0).dim(-1);
     const int64_t width = counts.dim(-1);
-    const int64_t grain = ceil_div(1024, 1 + length + width / 64);
+    const int64_t grain = grain_for_cost(16 * length + width / 4);
     call.threads().for_ranges(counts.count / width, grain, [&](int64_t begin, int64_t end) {
       std::fill(counts.as<float>() + begin * width, counts.as<float>() + end * width, 0.0F);
       for (int64_t row = begin; row < end; ++row) {

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "cpu/loops.h"
 #include "cpu/ops/ml/kernels.h"
 
 namespace azl::cpu {
@@ -13,8 +14,7 @@ namespace {
 
 // `work` is the number of multiply-adds in a row.
 void for_rows(const KernelCall& call, int64_t work, FunctionRef<void(int64_t row)> body) {
-  constexpr int64_t kWorkPerTask = 30'000;
-  const int64_t grain = ceil_div(kWorkPerTask, work + 1);
+  const int64_t grain = grain_for_cost(work);
   call.threads().for_ranges(call.input(0).dim(0), grain, [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) body(row);
   });

@@ -28,7 +28,9 @@ endif()
 
 if(AZOLLA_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(examples)
   add_subdirectory(tests)
+  add_subdirectory(tests/capi)
 endif()
 
 include(cmake/Install.cmake)

@@ -4,7 +4,7 @@
  * - A function that can fail returns an azl_status: NULL for success, else an error that the caller
  *   releases. On failure, what it would have created is set to NULL.
  * - A function that returns something else cannot fail. Given a NULL handle, the wrong kind of
- *   value or an index out of range, it returns 0 or NULL.
+ *   value or an index out of range, it returns 0 or NULL (-1 for a declared rank or size).
  * - Each *_release function accepts NULL.
  * - A const pointer that is returned belongs to the handle it came from, and lives as long.
  * - Text and paths are UTF-8.
@@ -321,8 +321,8 @@ AZL_API void azl_run_options_set_stop_check(azl_run_options* options,
  *  or an input that takes its default. With NULL `input_names` they are in the session's order.
  *
  *  Each entry of `outputs` must be set. One that is NULL receives a new value, which the caller
- *  releases (it stays NULL for an empty optional, and on failure). Any other is a tensor of the
- *  result's type and shape, which the run fills; it must not overlap an input. With NULL
+ *  releases (it stays NULL for an empty optional, and on failure). Any other is a numeric tensor of
+ *  the result's type and shape, which the run fills; it may overlap no other value. With NULL
  *  `output_names` the outputs are in the session's order.
  *
  *  `options` may be NULL. */

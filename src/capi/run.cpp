@@ -33,7 +33,21 @@ void arrange(const Ports& ports, const char* const* names, std::span<const azl_v
   }
 }
 
-void check_buffers(const Ports& ports, std::span<const Datum> buffers) {
+bool overlaps(const Tensor& buffer, const Datum& other) {
+  if (other.is_sequence()) {
+    return std::ranges::any_of(other.sequence(),
+                               [&](const Datum& item) { return overlaps(buffer, item); });
+  }
+  if (!other.is_tensor()) return false;
+  const auto first = reinterpret_cast<uintptr_t>(buffer.data());
+  const auto other_first = reinterpret_cast<uintptr_t>(other.tensor().data());
+  return std::max(first, other_first) <
+         std::min(first + buffer.byte_size(), other_first + other.tensor().byte_size());
+}
+
+// `slots` are the inputs and then the outputs.
+void check_buffers(const Ports& ports, std::span<const Datum> slots) {
+  const std::span<const Datum> buffers = slots.last(ports.count());
   for (size_t index = 0; index < buffers.size(); ++index) {
     const Datum& buffer = buffers[index];
     if (buffer.is_none()) continue;
@@ -45,6 +59,11 @@ void check_buffers(const Ports& ports, std::span<const Datum> buffers) {
     if (!buffer.tensor().is_aligned()) {
       fail(ErrorCode::kInvalidArgument, "the buffer for output \"{}\" is not aligned for {}",
            ports.name(index), buffer.tensor().dtype());
+    }
+    for (const Datum& other : std::span(slots.data(), &buffer)) {
+      if (!overlaps(buffer.tensor(), other)) continue;
+      fail(ErrorCode::kInvalidArgument,
+           "the buffer for output \"{}\" overlaps an input or another output", ports.name(index));
     }
   }
 }
@@ -106,7 +125,7 @@ azl_status* azl_session_run(const azl_session* session, const azl_run_options* o
     const std::span<Datum> results = std::span(slots).last(session->outputs.count());
     arrange(session->inputs, input_names, {inputs, input_count}, feeds);
     arrange(session->outputs, output_names, {outputs, output_count}, results);
-    check_buffers(session->outputs, results);
+    check_buffers(session->outputs, slots);
 
     session->session.run(feeds, results, internal_options(options));
     hand_over(session->outputs, output_names, results, {outputs, output_count});

@@ -35,6 +35,17 @@ const Tensor* find_tensor(const azl_value* value) {
   return value != nullptr && value->datum.is_tensor() ? &value->datum.tensor() : nullptr;
 }
 
+// Sequences are copied and freed by recursion, which this bounds.
+constexpr int kMostNesting = 32;
+
+void check_nesting(const Datum& datum, int levels_left) {
+  if (!datum.is_sequence()) return;
+  if (levels_left == 0) {
+    fail(ErrorCode::kInvalidArgument, "sequences may be nested at most {} deep", kMostNesting);
+  }
+  for (const Datum& item : datum.sequence()) check_nesting(item, levels_left - 1);
+}
+
 const Datum& of_kind(const azl_value* value, azl_kind kind, std::string_view expected) {
   if (azl_value_kind(required(value, expected)) != kind) {
     fail(ErrorCode::kInvalidArgument, "expected {}, got {}", expected, value->datum);
@@ -77,7 +88,9 @@ azl_status* azl_sequence_create(const azl_value* const* items, size_t count, azl
     Sequence data;
     data.reserve(count);
     for (size_t i = 0; i < count; ++i) {
-      data.push_back(required(required(items, "the items")[i], "an item of a sequence")->datum);
+      const Datum& item = required(required(items, "the items")[i], "an item of a sequence")->datum;
+      check_nesting(item, kMostNesting - 1);
+      data.push_back(item);
     }
     return new_value(Datum(std::move(data)));
   });

@@ -1,0 +1,16 @@
+# A project of its own: cmake -S examples -B build/examples -DCMAKE_PREFIX_PATH=<Azolla's prefix>
+
+cmake_minimum_required(VERSION 3.22)
+project(azolla_examples LANGUAGES C CXX)
+
+if(NOT TARGET azolla::azolla)
+  find_package(azolla REQUIRED)
+endif()
+
+add_executable(classify_c classify.c)
+target_compile_features(classify_c PRIVATE c_std_99)
+target_link_libraries(classify_c PRIVATE azolla::azolla)
+
+add_executable(classify_cpp classify.cpp)
+target_compile_features(classify_cpp PRIVATE cxx_std_17)
+target_link_libraries(classify_cpp PRIVATE azolla::azolla)

@@ -3,6 +3,7 @@
 #include <nanobind/stl/string.h>
 
 #include <array>
+#include <cstring>
 #include <memory_resource>
 
 #include "values.h"
@@ -11,12 +12,6 @@ namespace azolla::python {
 namespace {
 
 using namespace nb::literals;
-
-// Runs Python's signal handlers. If one raises, the exception stays set and the run stops.
-int handle_signals(void*) {
-  const nb::gil_scoped_acquire gil;
-  return PyErr_CheckSignals();
-}
 
 class InterruptibleRunOptions {
  public:
@@ -66,20 +61,35 @@ Session load(nb::handle model, const Options& options) {
   if (nb::isinstance<nb::bytes>(model)) {
     const auto bytes = nb::borrow<nb::bytes>(model);
     const std::string_view data(bytes.c_str(), bytes.size());
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     return Session(data.data(), data.size(), options);
   }
   const nb::bytes path = encode(model);
   const std::string text(path.c_str(), path.size());
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   return Session(text, options);
 }
 
+// The name as the C ABI takes it, which is valid as long as `owner` is kept.
+const char* name_text(nb::handle name, nb::object& owner) {
+  if (!PyUnicode_Check(name.ptr())) throw nb::type_error("a name must be a str");
+  if (PyUnicode_IS_COMPACT_ASCII(name.ptr())) {
+    const char* text = static_cast<const char*>(PyUnicode_DATA(name.ptr()));
+    owner = nb::borrow(name);
+    if (std::strlen(text) == static_cast<size_t>(PyUnicode_GET_LENGTH(name.ptr()))) return text;
+  }
+  // This raises for a null character.
+  char* text = nullptr;
+  owner = encode(name);
+  if (PyBytes_AsStringAndSize(owner.ptr(), &text, nullptr) != 0) throw nb::python_error();
+  return text;
+}
+
 // The arguments of one call of azl_session_run. Those of a small model stay on the stack.
-struct Call {
-  Call(const Call&) = delete;
-  Call() = default;
-  ~Call() {
+struct Arguments {
+  Arguments() = default;
+  Arguments(const Arguments&) = delete;
+  ~Arguments() {
     for (azl_value* output : outputs) azl_value_release(output);
   }
 
@@ -106,46 +116,48 @@ class NativeSession {
 
   nb::object run(nb::handle output_names, nb::handle input_feed,
                  const InterruptibleRunOptions* options) const {
-    Call call;
-    take_inputs(input_feed, call);
-    choose_outputs(output_names, call);
+    Arguments arguments;
+    take_inputs(input_feed, arguments);
+    choose_outputs(output_names, arguments);
 
-    PyThreadState* thread = PyEval_SaveThread();
-    azl_status* status =
-        azl_session_run(session_.get(), (options != nullptr ? *options : default_options_).get(),
-                        nullptr, call.inputs.data(), call.inputs.size(),
-                        call.output_names.empty() ? nullptr : call.output_names.data(),
-                        call.outputs.data(), call.outputs.size());
-    PyEval_RestoreThread(thread);
+    azl_status* status = run_released(arguments, options != nullptr ? *options : default_options_);
     if (PyErr_Occurred() != nullptr) {
       azl_status_release(status);
       throw nb::python_error();
     }
     check(status);
 
-    nb::object results = checked(PyList_New(static_cast<Py_ssize_t>(call.outputs.size())));
-    for (size_t i = 0; i < call.outputs.size(); ++i) {
-      nb::object result = to_python(Value(std::exchange(call.outputs[i], nullptr)));
+    nb::object results = checked(PyList_New(static_cast<Py_ssize_t>(arguments.outputs.size())));
+    for (size_t i = 0; i < arguments.outputs.size(); ++i) {
+      nb::object result = to_python(Value(std::exchange(arguments.outputs[i], nullptr)));
       PyList_SET_ITEM(results.ptr(), i, result.release().ptr());
     }
     return results;
   }
 
  private:
-  void take_inputs(nb::handle input_feed, Call& call) const {
+  azl_status* run_released(Arguments& arguments, const InterruptibleRunOptions& options) const {
+    const auto& names = arguments.output_names;
+    const ReleasedGil released;
+    return azl_session_run(session_.get(), options.get(), nullptr, arguments.inputs.data(),
+                           arguments.inputs.size(), names.empty() ? nullptr : names.data(),
+                           arguments.outputs.data(), arguments.outputs.size());
+  }
+
+  void take_inputs(nb::handle input_feed, Arguments& arguments) const {
     const nb::object feed = PyDict_CheckExact(input_feed.ptr())
                                 ? nb::borrow(input_feed)
-                                : nb::find(this).attr("_as_feed")(input_feed);
-    call.inputs.resize(input_dtypes_.size());
-    call.borrowed.reserve(PyDict_GET_SIZE(feed.ptr()));
+                                : call(nb::find(this).attr("_as_feed"), {input_feed});
+    arguments.inputs.resize(input_dtypes_.size());
+    arguments.borrowed.reserve(PyDict_GET_SIZE(feed.ptr()));
     PyObject* name = nullptr;
     PyObject* object = nullptr;
     for (Py_ssize_t cursor = 0; PyDict_Next(feed.ptr(), &cursor, &name, &object) != 0;) {
       const size_t index = input_index(name);
       Borrowed input = borrow_if_plain(object, input_dtypes_[index]);
       if (input.value.get() == nullptr) input = convert(index, nb::borrow(object));
-      call.inputs[index] = input.value.get();
-      call.borrowed.push_back(std::move(input));
+      arguments.inputs[index] = input.value.get();
+      arguments.borrowed.push_back(std::move(input));
     }
   }
 
@@ -154,36 +166,27 @@ class NativeSession {
     if (index != nullptr) return PyLong_AsSize_t(index);
 
     // The library words the error, with the names that it expected.
-    const nb::bytes text = encode(nb::str(name));
-    session_.run({{text.c_str(), Value()}});
-    throw Error(AZL_INVALID_ARGUMENT, "an input's name must be a str");
+    nb::object owner;
+    session_.run({{name_text(name, owner), Value()}});
+    throw Error(AZL_INVALID_ARGUMENT, "the model has no input of that name");
   }
 
   Borrowed convert(size_t index, const nb::object& object) const {
-    const nb::object value = nb::find(this).attr("_convert_input")(index, object);
+    const nb::object value = call(nb::find(this).attr("_convert_input"), {nb::int_(index), object});
     return value.is_none() ? Borrowed{} : nb::cast<const Borrowed&>(value);
   }
 
   // As in ONNX Runtime, no names mean every output.
-  void choose_outputs(nb::handle names, Call& call) const {
+  void choose_outputs(nb::handle names, Arguments& arguments) const {
     if (PyUnicode_Check(names.ptr()))
       throw nb::type_error("output_names must be a list, not a str");
     if (!names.is_none()) {
-      for (const nb::handle name : names) add_output(name, call);
+      for (const nb::handle name : names) {
+        arguments.output_names.push_back(name_text(name, arguments.name_owners.emplace_back()));
+      }
     }
-    const size_t named = call.output_names.size();
-    call.outputs.resize(named > 0 ? named : azl_session_output_count(session_.get()));
-  }
-
-  static void add_output(nb::handle name, Call& call) {
-    if (!PyUnicode_Check(name.ptr())) throw nb::type_error("an output's name must be a str");
-    if (PyUnicode_IS_COMPACT_ASCII(name.ptr())) {
-      call.name_owners.push_back(nb::borrow(name));
-      call.output_names.push_back(PyUnicode_AsUTF8(name.ptr()));
-    } else {
-      call.name_owners.push_back(encode(name));
-      call.output_names.push_back(PyBytes_AsString(call.name_owners.back().ptr()));
-    }
+    const size_t named = arguments.output_names.size();
+    arguments.outputs.resize(named > 0 ? named : azl_session_output_count(session_.get()));
   }
 
   Session session_;

@@ -21,7 +21,7 @@ nb::object helper(const char* name) {
 nb::handle numpy_dtype(azl_dtype dtype) {
   static std::array<PyObject*, 256> cache{};
   PyObject*& entry = cache.at(dtype);
-  if (entry == nullptr) entry = helper("numpy_dtype")(dtype).release().ptr();
+  if (entry == nullptr) entry = call(helper("numpy_dtype"), {nb::int_(dtype)}).release().ptr();
   return entry;
 }
 
@@ -81,12 +81,11 @@ nb::object to_array(const Value& tensor) {
   if (dtype == AZL_STRING) {
     nb::list strings;
     for (const std::string_view text : tensor.strings()) strings.append(decode(text));
-    return helper("string_array")(strings, shape);
+    return call(helper("string_array"), {strings, shape});
   }
   const nb::object memory = memory_of(tensor);
-  if (!is_plain(dtype)) return helper("unpack")(memory, dtype, shape);
-  PyObject* arguments[] = {shape.ptr(), numpy_dtype(dtype).ptr(), memory.ptr()};
-  return checked(PyObject_Vectorcall(ndarray_type, arguments, std::size(arguments), nullptr));
+  if (!is_plain(dtype)) return call(helper("unpack"), {memory, nb::int_(dtype), shape});
+  return call(ndarray_type, {shape, numpy_dtype(dtype), memory});
 }
 
 nb::object to_dict(const Value& map) {

@@ -4,14 +4,12 @@
 // library's memory. Everything else is brought into that form by azolla/_values.py.
 #pragma once
 
-#include <nanobind/nanobind.h>
-
 #include <azolla/azolla.hpp>
 #include <string_view>
 
-namespace azolla::python {
+#include "interpreter.h"
 
-namespace nb = nanobind;
+namespace azolla::python {
 
 // A value, and the Python object that keeps its memory alive.
 struct Borrowed {
@@ -29,11 +27,5 @@ nb::object to_python(Value value);
 // Bytes that are not UTF-8 survive the round trip, as they do in file names.
 nb::str decode(std::string_view text);
 nb::bytes encode(nb::handle text);
-
-// The result of a function of Python's C API, which is null if it raised.
-inline nb::object checked(PyObject* result) {
-  if (result == nullptr) throw nb::python_error();
-  return nb::steal(result);
-}
 
 }  // namespace azolla::python

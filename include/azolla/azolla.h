@@ -322,8 +322,8 @@ AZL_API void azl_run_options_set_stop_check(azl_run_options* options,
  *
  *  Each entry of `outputs` must be set. One that is NULL receives a new value, which the caller
  *  releases (it stays NULL for an empty optional, and on failure). Any other is a numeric tensor of
- *  the result's type and shape, which the run fills; it may overlap no other value. With NULL
- *  `output_names` the outputs are in the session's order.
+ *  the result's type and shape, which the run fills. It may overlap an input tensor, at the cost of
+ *  a copy, but no other value. With NULL `output_names` the outputs are in the session's order.
  *
  *  `options` may be NULL. */
 AZL_API azl_status* azl_session_run(const azl_session* session, const azl_run_options* options,

@@ -38,32 +38,32 @@ bool overlaps(const Tensor& buffer, const Datum& other) {
     return std::ranges::any_of(other.sequence(),
                                [&](const Datum& item) { return overlaps(buffer, item); });
   }
-  if (!other.is_tensor()) return false;
+  if (other.is_map())
+    return overlaps(buffer, other.map().keys) || overlaps(buffer, other.map().values);
+  if (other.is_none()) return false;
   const auto first = reinterpret_cast<uintptr_t>(buffer.data());
   const auto other_first = reinterpret_cast<uintptr_t>(other.tensor().data());
   return std::max(first, other_first) <
          std::min(first + buffer.byte_size(), other_first + other.tensor().byte_size());
 }
 
-// `slots` are the inputs and then the outputs.
-void check_buffers(const Ports& ports, std::span<const Datum> slots) {
-  const std::span<const Datum> buffers = slots.last(ports.count());
+// The session itself takes care of a buffer that overlaps an input tensor.
+void check_buffers(const Ports& ports, std::span<const Datum> feeds,
+                   std::span<const Datum> buffers) {
   for (size_t index = 0; index < buffers.size(); ++index) {
     const Datum& buffer = buffers[index];
     if (buffer.is_none()) continue;
-    if (!buffer.is_tensor() || buffer.tensor().dtype() == DType::kString) {
-      fail(ErrorCode::kInvalidArgument,
-           "the buffer for output \"{}\" must be a numeric tensor, not {}", ports.name(index),
-           buffer);
+    if (!buffer.is_tensor()) {
+      fail(ErrorCode::kInvalidArgument, "the buffer for output \"{}\" must be a tensor, not {}",
+           ports.name(index), buffer);
     }
-    if (!buffer.tensor().is_aligned()) {
-      fail(ErrorCode::kInvalidArgument, "the buffer for output \"{}\" is not aligned for {}",
-           ports.name(index), buffer.tensor().dtype());
-    }
-    for (const Datum& other : std::span(slots.data(), &buffer)) {
-      if (!overlaps(buffer.tensor(), other)) continue;
+    const auto shared = [&](const Datum& other) { return overlaps(buffer.tensor(), other); };
+    const auto shared_item = [&](const Datum& feed) { return !feed.is_tensor() && shared(feed); };
+    if (std::ranges::any_of(buffers.first(index), shared) ||
+        std::ranges::any_of(feeds, shared_item)) {
       fail(ErrorCode::kInvalidArgument,
-           "the buffer for output \"{}\" overlaps an input or another output", ports.name(index));
+           "the buffer for output \"{}\" overlaps another buffer, or a sequence or map",
+           ports.name(index));
     }
   }
 }
@@ -125,7 +125,7 @@ azl_status* azl_session_run(const azl_session* session, const azl_run_options* o
     const std::span<Datum> results = std::span(slots).last(session->outputs.count());
     arrange(session->inputs, input_names, {inputs, input_count}, feeds);
     arrange(session->outputs, output_names, {outputs, output_count}, results);
-    check_buffers(session->outputs, slots);
+    check_buffers(session->outputs, feeds, results);
 
     session->session.run(feeds, results, internal_options(options));
     hand_over(session->outputs, output_names, results, {outputs, output_count});

@@ -88,14 +88,20 @@ TEST(Session, RefusesABufferOfTheWrongShape) {
   EXPECT_EQ(outputs[0].second.kind(), AZL_KIND_NONE);
 }
 
-TEST(Session, RefusesABufferThatOverlapsAnother) {
-  const Session session = load_arithmetic();
-  NamedValues inputs = operands();
-  NamedValues outputs = {{"sum", inputs[0].second}};
-  expect_error(AZL_INVALID_ARGUMENT, "overlaps", [&] { session.run(inputs, outputs); });
+TEST(Session, WritesOverAnInputOnlyOnceItIsRead) {
+  const NamedValues inputs = operands();
+  NamedValues outputs = {{"sum", inputs[0].second}, {"product", inputs[1].second}};
+  load_arithmetic().run(inputs, outputs);
+  EXPECT_EQ(floats_of(outputs[0].second), (Floats{4, 6}));
+  EXPECT_EQ(floats_of(outputs[1].second), (Floats{3, 8}));
+}
+
+TEST(Session, RefusesBuffersThatOverlap) {
   Floats data(3);
-  outputs = {{"sum", Value::borrow(&data[0], {2})}, {"product", Value::borrow(&data[1], {2})}};
-  expect_error(AZL_INVALID_ARGUMENT, "overlaps", [&] { session.run(inputs, outputs); });
+  NamedValues outputs = {{"sum", Value::borrow(&data[0], {2})},
+                         {"product", Value::borrow(&data[1], {2})}};
+  expect_error(AZL_INVALID_ARGUMENT, "overlaps",
+               [&] { load_arithmetic().run(operands(), outputs); });
 }
 
 TEST(Session, WorksAfterWrongInputs) {

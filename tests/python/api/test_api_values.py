@@ -178,9 +178,9 @@ def test_any_mapping_is_a_feed():
 @pytest.mark.parametrize(
     ("declared", "value", "message"),
     [
-        (tensor(TensorProto.FLOAT, [3, 4]), MATRIX.astype(np.float64), "float32.*float64"),
-        (tensor(TensorProto.FLOAT, [3, 5]), MATRIX, r"3, ?5.*3, ?4"),
-        (tensor(TensorProto.FLOAT, ["n"]), MATRIX, r"\[n\].*3, ?4"),
+        (tensor(TensorProto.FLOAT, [3, 4]), MATRIX.astype(np.float64), "float64.*float32"),
+        (tensor(TensorProto.FLOAT, [3, 5]), MATRIX, r"3,4.*3,5"),
+        (tensor(TensorProto.FLOAT, ["n"]), MATRIX, r"3,4.*\[n\]"),
         (tensor(TensorProto.FLOAT), None, ""),
         (tensor(TensorProto.FLOAT), [[1], [2, 3]], r"tensor\(float\)"),
         (tensor(TensorProto.FLOAT), ["1"], "string"),

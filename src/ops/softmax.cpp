@@ -15,8 +15,12 @@ Values Softmax::decompose(Graph& /*graph*/, ValueSpan inputs) const {
   const Value x = cast(inputs[0], compute_type(dtype));
   const Value shifted = x - reduce(Reduction::kMaximum, x, {axis});
   const Value weights = exp(shifted);
-  const Value sum = reduce(Reduction::kSum, weights, {axis});
-  return {cast(log ? shifted - azl::log(sum) : weights / sum, dtype)};
+  const auto sum = [&](Value terms) { return reduce(Reduction::kSum, terms, {axis}); };
+  if (!log) return {cast(weights / sum(weights), dtype)};
+  // The largest elements weigh 1 and are counted apart, so that a sum just over 1 keeps its digits.
+  const Value ones = cast(equal(shifted, scalar_like(x, 0)), x.dtype());
+  const Value rest = sum(weights - ones) + (sum(ones) - 1);
+  return {cast(shifted - unary(ScalarFunction::kLog1p, rest), dtype)};
 }
 
 std::string Softmax::describe() const {

@@ -7,6 +7,7 @@
 #include "passes/recognize_attention.h"
 #include "passes/recognize_norms.h"
 #include "passes/recognize_rotary.h"
+#include "passes/recognize_softmax.h"
 #include "passes/simplify_algebra.h"
 #include "passes/sink_transposes.h"
 
@@ -18,6 +19,7 @@ Graph optimize(const Graph& graph) {
            recognize_activations,
            recognize_norms,
            recognize_rotary,
+           recognize_softmax,
            recognize_attention,
            sink_transposes,
            fold_into_convolutions,

@@ -1,6 +1,6 @@
 // Read backwards from the second product, the pattern is
 //
-//   matmul([NaN guard] softmax([floor] masks([cap] scale(matmul(scale(q), scale(k^T))))), v)
+//   matmul([guard] softmax([floor] masks([cap] scale(matmul(scale(q), scale(k^T))))), v)
 //
 // with reshapes of the leading axes, and casts from half precision to float32, anywhere between.
 // Nothing else may use the scores or the weights.
@@ -12,6 +12,7 @@
 #include "ops/attention.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
+#include "ops/reduce.h"
 #include "ops/softmax.h"
 #include "passes/match.h"
 #include "passes/rewrite.h"
@@ -21,6 +22,7 @@ namespace {
 
 using enum ScalarFunction;
 
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr int kMostMasks = 4;
 constexpr int kMostSteps = 6;  // Of reshaping, casting and scaling in a row.
 
@@ -183,7 +185,7 @@ std::optional<ConstantMatch> match_floor(Value x) {
     return match && !std::isnan(match->constant) ? match : std::nullopt;
   }
   const Elementwise& op = *x.from<Elementwise>();
-  if (op.beta != std::numeric_limits<double>::infinity()) return {};
+  if (op.beta != kInfinity) return {};
   return ConstantMatch{x.operand(0), op.alpha};
 }
 
@@ -196,16 +198,39 @@ bool is_nan_guard(Value x) {
          weights.node().use_count(weights.index()) <= 2;
 }
 
+// The bias in select(max(bias) == -infinity, 0, w), as ONNX's Attention function writes it; or
+// null.
+Value masked_row_guard(Value x) {
+  if (!is_from(x, kSelect) || uniform_value(x.operand(1)) != 0.0) return {};
+  const Value largest = operand_with(x.operand(0), kEqual, -kInfinity);
+  const auto* op = largest.from<Reduce>();
+  if (op == nullptr || *op != Reduce{Reduction::kMaximum, {largest.rank() - 1}}) return {};
+  return x.operand(2).has_one_use() && has_shape_of(x.operand(2), x) ? largest.operand(0) : Value();
+}
+
+struct Guard {
+  UndefinedRows rule = UndefinedRows::kNan;
+  Value bias;  // For kZeroIfMasked: what must be the only mask.
+  Value weights;
+
+  bool suits(const Scores& scores) const {
+    return !bias || (scores.masks.size() == 1 && scores.masks[0].mask == bias &&
+                     !scores.masks[0].fill && has_shape_of(scores.masks[0].result, weights));
+  }
+};
+
 // The operand of the softmax that makes the weights `x`, or null.
-Value match_weights(Value x, bool& is_guarded) {
+Value match_weights(Value x, Guard& guard) {
   if (!x.has_one_use()) return {};
   const DType dtype = x.dtype();
   for (int step = 0; step < kMostSteps; ++step) {
     if (const auto* op = x.from<Softmax>()) {
       return *op == Softmax{x.rank() - 1} ? x.operand(0) : Value();
     }
-    if (is_nan_guard(x)) {
-      is_guarded = true;
+    const bool is_unguarded = guard.rule == UndefinedRows::kNan;
+    if (is_unguarded && (is_nan_guard(x) || masked_row_guard(x))) {
+      const Value bias = masked_row_guard(x);
+      guard = {bias ? UndefinedRows::kZeroIfMasked : UndefinedRows::kZero, bias, x};
       x = x.operand(2);
     } else if ((regroups_matrices(x) || (narrows(x) && x.dtype() == dtype)) &&
                x.operand(0).has_one_use()) {
@@ -300,12 +325,13 @@ Value recognize(Value output) {
   const Value weights = output.operand(0);
   if (output.operand(1).is_constant()) return {};
   if (!output.graph().same(leading_shape(weights), leading_shape(output))) return {};
-  bool is_guarded = false;
-  const Value logits = match_weights(weights, is_guarded);
+  Guard guard;
+  const Value logits = match_weights(weights, guard);
   if (!logits) return {};
   const std::optional<ConstantMatch> floor = match_floor(skip_plumbing(logits));
   std::optional<Scores> scores = match_scores(floor ? floor->operand : logits, kMostMasks);
   if (!scores || scores->product.operand(1).is_constant()) return {};
+  if (!guard.suits(*scores) || (guard.bias && floor)) return {};
 
   const Value q = scores->scale.take_all_from(scores->product.operand(0));
   const Value k = transposed(scores->scale.take_all_from(scores->product.operand(1)));
@@ -316,7 +342,7 @@ Value recognize(Value output) {
   attention.set_scale(scores->scale.value(output.graph(), compute_type(output.dtype())));
   attention.op().softcap = scores->softcap;
   if (floor) attention.op().floor = floor->constant;
-  if (is_guarded) attention.op().undefined_rows = UndefinedRows::kZero;
+  attention.op().undefined_rows = guard.rule;
   for (const Mask& step : scores->masks) {
     const Value mask = with_four_axes(step.hides_where_true ? logical_not(step.mask) : step.mask,
                                       step.result, leading);

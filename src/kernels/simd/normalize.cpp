@@ -70,42 +70,64 @@ HWY_INLINE Floats largest_of(const float* x, int64_t size) {
   return hn::MaxOfLanes(FloatTag(), largest);
 }
 
-void softmax_rows(const float* x, float* y, int64_t rows, int64_t size, bool is_log) {
-  for (int64_t row = 0; row < rows; ++row, x += size, y += size) {
-    const Floats largest = largest_of(x, size);
-    const double sum = sum_over(size, [&](int64_t i, auto step) HWY_ATTR {
-      const Floats shifted = hn::Sub(step.read(x + i), largest);
-      const Floats weight = exp_nonpositive(shifted);
-      step.write(is_log ? shifted : weight, y + i);
-      return weight;
-    });
-    const Floats finish = splat(static_cast<float>(is_log ? std::log(sum) : 1 / sum));
-    for_vectors(size, [&](int64_t i, auto step) HWY_ATTR {
-      const Floats value = step.read(y + i);
-      step.write(is_log ? hn::Sub(value, finish) : hn::Mul(value, finish), y + i);
-    });
-  }
+void softmax_row(const float* x, float* y, int64_t size) {
+  const Floats largest = largest_of(x, size);
+  const double sum = sum_over(size, [&](int64_t i, auto step) HWY_ATTR {
+    const Floats weight = exp_nonpositive(hn::Sub(step.read(x + i), largest));
+    step.write(weight, y + i);
+    return weight;
+  });
+  const Floats scale = splat(static_cast<float>(1 / sum));
+  for_vectors(size, [&](int64_t i, auto step)
+                        HWY_ATTR { step.write(hn::Mul(step.read(y + i), scale), y + i); });
 }
 
-// Each lane is a column of its own. The sum is compensated, as it is one chain of any length.
+// The largest elements weigh 1 each and are counted apart, so that a sum just over 1 keeps its
+// digits and the logarithm of a near certainty is not rounded to 0.
+void log_softmax_row(const float* x, float* y, int64_t size) {
+  const Floats largest = largest_of(x, size);
+  int64_t ties = 0;
+  const double rest = sum_over(size, [&](int64_t i, auto step) HWY_ATTR {
+    const Floats shifted = step.padded(hn::Sub(step.read(x + i), largest), -kInfinity);
+    const auto is_largest = hn::Eq(shifted, splat(0));
+    ties += static_cast<int64_t>(hn::CountTrue(FloatTag(), is_largest));
+    return hn::IfThenZeroElse(is_largest, exp_nonpositive(shifted));
+  });
+  const Floats log_sum =
+      splat(static_cast<float>(std::log1p(rest + static_cast<double>(ties - 1))));
+  for_vectors(size, [&](int64_t i, auto step) HWY_ATTR {
+    step.write(hn::Sub(hn::Sub(step.read(x + i), largest), log_sum), y + i);
+  });
+}
+
+void softmax_rows(const float* x, float* y, int64_t rows, int64_t size, bool is_log) {
+  const auto apply = is_log ? log_softmax_row : softmax_row;
+  for (int64_t row = 0; row < rows; ++row) apply(x + row * size, y + row * size, size);
+}
+
+// Each lane is a column of its own. The sum is compensated, as it is one chain of any length, and
+// leaves out the first of the largest elements, for the same reason as above.
 void softmax_columns(const float* x, float* y, int64_t columns, int64_t size, int64_t stride,
                      bool is_log) {
   for_vectors(columns, [=](int64_t column, auto step) HWY_ATTR {
     const int64_t end = column + size * stride;
     Floats largest = splat(-kInfinity);
     for (int64_t i = column; i < end; i += stride) largest = hn::Max(largest, step.read(x + i));
-    Floats sum = splat(0);
+    Floats rest = splat(0);
     Floats excess = splat(0);
+    auto has_met_largest = hn::FirstN(FloatTag(), 0);
     for (int64_t i = column; i < end; i += stride) {
       const Floats shifted = hn::Sub(step.read(x + i), largest);
       const Floats weight = exp_nonpositive(shifted);
       step.write(is_log ? shifted : weight, y + i);
-      const Floats term = hn::Sub(weight, excess);
-      const Floats next = hn::Add(sum, term);
-      excess = hn::Sub(hn::Sub(next, sum), term);
-      sum = next;
+      const auto is_left_out = hn::AndNot(has_met_largest, hn::Eq(shifted, splat(0)));
+      has_met_largest = hn::Or(has_met_largest, is_left_out);
+      const Floats term = hn::Sub(hn::IfThenZeroElse(is_left_out, weight), excess);
+      const Floats next = hn::Add(rest, term);
+      excess = hn::Sub(hn::Sub(next, rest), term);
+      rest = next;
     }
-    const Floats finish = is_log ? log(sum) : hn::Div(splat(1), sum);
+    const Floats finish = is_log ? log1p(rest) : hn::Div(splat(1), hn::Add(rest, splat(1)));
     for (int64_t i = column; i < end; i += stride) {
       const Floats value = step.read(y + i);
       step.write(is_log ? hn::Sub(value, finish) : hn::Mul(value, finish), y + i);

@@ -82,6 +82,35 @@ def test_norm_between_casts(result_type):
     assert (planned_operators(model) == ["input", "norm"]) == (result_type == 10)
 
 
+SOFTMAX = """
+    top = ReduceMax<axes=[1]>(x)
+    shifted = Sub(x, top)
+    powers = Exp(shifted)
+    sum = ReduceSum(powers, at1)
+    y = Div(powers, sum)
+"""
+
+
+@pytest.mark.parametrize(
+    ("edits", "is_fused"),
+    [
+        ({}, True),
+        ({"y = Div(powers, sum)": "l = Log(sum) y = Sub(shifted, l)"}, True),
+        ({"y = Div(powers, sum)": "l = Log(sum) y = Sub(x, l)"}, False),
+        ({"[1]": "[0]"}, False),
+        ({"[1]": "[1], keepdims=0"}, False),
+        ({"ReduceMax": "ReduceMin"}, False),
+        ({"Exp(shifted)": "Exp(x)"}, False),
+        ({"ReduceSum(powers": "ReduceSum(x"}, False),
+    ],
+)
+def test_softmax(edits, is_fused):
+    feeds = {"x": normal(4, 4)}
+    model = build(edited(SOFTMAX, edits), feeds, at1=i64([1]))
+    check(model, feeds)
+    assert ("softmax" in planned_operators(model)) == is_fused
+
+
 ROTARY = """
     low = Slice(x, at0, at4, last, step)
     high = Slice(x, at4, at8, last, step)
@@ -151,6 +180,17 @@ GUARD = {
 CAP = {"masked = Add(scaled": "bent = Tanh(scaled) capped = Mul(bent, two) masked = Add(capped"}
 
 
+ROW_GUARD = {
+    "y = MatMul(weights": """top = ReduceMax<axes=[-1]>(bias) empty = Equal(top, minus)
+        safe = Where(empty, zero, weights) y = MatMul(safe"""
+}
+
+
+def scaled_operands(factor, divisor):
+    operands = f"a = Mul(q, {factor}) b = Div(kt, {divisor})"
+    return {"product = MatMul(q, kt)": f"{operands} product = MatMul(a, b)"}
+
+
 def attention_case(edits, dtype=np.float32, outputs="y", **replaced):
     feeds = {name: normal(2, 4, 6, 6, dtype=dtype, seed=i) for i, name in enumerate("qkv")}
     feeds |= {"bias": normal(2, 1, 6, 6, dtype=dtype), "keep": normal(6, 6) > 0}
@@ -174,8 +214,8 @@ def check_attention(model, feeds, is_fused):
     [
         ({}, True),
         ({"Div(product, two)": "Mul(heat, product)", "scaled, bias": "bias, scaled"}, True),
-        ({"product = MatMul(q, kt)": "a = Mul(q, heat) b = Div(kt, two) product = MatMul(a, b)"}, True),
-        ({"product = MatMul(q, kt)": "a = Mul(q, tiny) b = Div(kt, tiny) product = MatMul(a, b)"}, True),
+        (scaled_operands("heat", "two"), True),
+        (scaled_operands("tiny", "tiny"), True),
         ({"Add(scaled, bias)": "Where(keep, scaled, lowest)"}, True),
         ({"Add(scaled, bias)": "Where(keep, two, scaled)"}, True),
         ({"masked = Add(scaled": "cut = Where(keep, scaled, zero) masked = Add(cut"}, True),
@@ -190,7 +230,9 @@ def check_attention(model, feeds, is_fused):
         ({"Softmax": "LogSoftmax"}, False),
         ({"Div(product, two)": "Div(two, product)"}, False),
         ({"Div(product, two)": "Mul(product, bias)"}, False),
-        ({"Div(product, two)": "Add(product, bias)", "Add(scaled, bias)": "Div(scaled, two)"}, False),
+        ({"Div(product, two)": "Add(product, bias)", "Add(scaled, bias": "Div(scaled, two"}, False),
+        ({**ROW_GUARD, "(bias)": "(v)"}, False),
+        ({**ROW_GUARD, "[-1]": "[-2]"}, False),
         ({"Add(scaled, bias)": "Where(keep, scaled, bias)"}, False),
         ({"Add(scaled, bias)": "Add(scaled, scaled)"}, False),
         ({"MatMul(weights, v)": "MatMul(v, weights)"}, False),
@@ -259,7 +301,7 @@ def test_repeated_heads_are_read_in_place_only_if_consecutive(key_axis, value_ax
     assert (planned_operators(model).count("copy") == 1) == (key_axis == value_axis == 2)
 
 
-@pytest.mark.parametrize("edits", [{}, GUARD])
+@pytest.mark.parametrize("edits", [{}, GUARD, ROW_GUARD])
 @pytest.mark.parametrize("fill", [LOWEST, -np.inf, np.nan])
 def test_wholly_masked_rows(edits, fill):
     bias = np.where(normal(6, 6) > 0, 0, LOWEST).astype(np.float32)
@@ -268,9 +310,8 @@ def test_wholly_masked_rows(edits, fill):
 
 
 def test_half_precision_with_a_float32_softmax():
-    edits = {
-        "weights = Softmax(masked)": "a = Cast<to=1>(masked) b = Softmax(a) weights = Cast<to=10>(b)"
-    }
+    widened = "a = Cast<to=1>(masked) b = Softmax(a) weights = Cast<to=10>(b)"
+    edits = {"weights = Softmax(masked)": widened}
     bias = np.zeros((6, 6), np.float16)
     bias[2] = np.finfo(np.float16).min
     check_attention(*attention_case(edits, np.float16, bias=bias), is_fused=True)

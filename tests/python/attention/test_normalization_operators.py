@@ -43,6 +43,13 @@ def test_softmax_of_special_values(dtype):
     check(*single_node("Softmax", [x.T.copy()], axis=0), [expected.T])
 
 
+@pytest.mark.parametrize("dtype", FLOATS[:2])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_log_softmax_of_a_near_certainty_keeps_its_digits(dtype, axis):
+    (y,) = run(*single_node("LogSoftmax", [np.array([[0, -50], [-50, 0]], dtype)], axis=axis))
+    np.testing.assert_allclose(y.diagonal(), -np.exp(-50), rtol=1e-5)
+
+
 @pytest.mark.parametrize("shape", [(0, 4), (3, 0)])
 def test_empty_inputs(shape):
     x = np.zeros(shape, np.float32)

@@ -171,6 +171,16 @@ void store_codes(const int32_t* codes, DType to, void* target, int64_t count) {
   pack_bits(bytes.data(), bit_width(to), target, count);
 }
 
+// ONNX leaves a float that is out of an integer type's range undefined, but its tests of the 2-bit
+// and 4-bit types hold some, and expect what ml_dtypes gives: zero.
+void zero_out_of_range(int32_t* values, DType to, int64_t count) {
+  const int32_t span = 1 << bit_width(to);
+  const int32_t lowest = is_signed_integer(to) ? -span / 2 : 0;
+  for (int64_t i = 0; i < count; ++i) {
+    if (values[i] < lowest || values[i] >= lowest + span) values[i] = 0;
+  }
+}
+
 // A tile of a common type to an uncommon one.
 void narrow(DType from, const void* source, DType to, void* target, int64_t count,
             ConvertOptions options) {
@@ -194,6 +204,7 @@ void narrow(DType from, const void* source, DType to, void* target, int64_t coun
     for (int64_t i = 0; i < count; ++i) codes[i] = encode_narrow_float(to, values[i], options);
   } else {
     convert_common(from, source, DType::kInt32, codes.data(), count);
+    if (is_float(from) && is_sub_byte(to)) zero_out_of_range(codes.data(), to, count);
   }
   store_codes(codes.data(), to, target, count);
 }

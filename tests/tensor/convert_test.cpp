@@ -131,6 +131,7 @@ TEST(Convert, IntegersWrapAndFloatsTruncate) {
   EXPECT_EQ(bytes_of(convert(integers, kUint2)), Bytes{0b01'11'00});
   EXPECT_EQ(to_vector<int64_t>(list(Doubles{-2.9, kNan, 1e30, -kInfinity})),
             (Ints{-2, 0, INT64_MAX, INT64_MIN}));
+  EXPECT_EQ(to_vector<int64_t>(convert(list(Doubles{-9, -8, 7.5, 8}), kInt4)), (Ints{0, -8, 7, 0}));
   EXPECT_EQ(to_vector<uint64_t>(Tensor::scalar(0x1p63))[0], uint64_t{1} << 63);
   EXPECT_EQ(bytes_of(convert(list(Doubles{-0.0, 1e-300, kNan}), kBool)), (Bytes{0, 1, 1}));
   EXPECT_EQ(to_vector<float>(Tensor::from_bytes(kBool, {}, "\x7F"))[0], 1);

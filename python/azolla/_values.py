@@ -54,7 +54,8 @@ def numpy_dtype(code: int) -> np.dtype[Any]:
         return np.dtype(name)
     import ml_dtypes
 
-    return np.dtype(getattr(ml_dtypes, name))
+    scalar_type: type[np.generic] = getattr(ml_dtypes, name)
+    return np.dtype(scalar_type)
 
 
 @functools.cache
@@ -73,7 +74,7 @@ def string_array(strings: list[str], shape: tuple[int, ...]) -> NDArray[Any]:
 def _regroup(fields: NDArray[Any], width: int, new_width: int) -> NDArray[np.uint8]:
     """Cuts a stream of `width`-bit fields, the first in the lowest bits, into other fields."""
     word_bits = math.lcm(width, new_width)
-    word_type = np.uint8 if word_bits == 8 else np.uint32
+    word_type: Any = np.uint8 if word_bits == 8 else np.uint32
     per_word = word_bits // width
     padded = np.pad(fields & np.uint8((1 << width) - 1), (0, -fields.size % per_word))
     words = np.zeros(padded.size // per_word, word_type)

@@ -12,6 +12,7 @@ import sys
 import warnings
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import onnx
 from onnx import numpy_helper
@@ -81,7 +82,9 @@ def _generate(folder):
 @functools.cache
 def _folder():
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    folder = cache / "azolla" / f"backend-onnx-{onnx.__version__}-numpy-{np.__version__}"
+    # The expected outputs are computed, so they depend on all three packages.
+    versions = "-".join(package.__version__ for package in (onnx, np, ml_dtypes))
+    folder = cache / "azolla" / f"backend-{versions}"
     folder.mkdir(parents=True, exist_ok=True)
     with open(folder / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -211,7 +211,7 @@ def test_bench():
 
 
 def test_folders_pass(tmp_path):
-    names = "add", "cast_FLOAT_to_INT4", "identity_opt", "identity_sequence", "string_concat"
+    names = "add", "cast_INT4_to_INT8", "identity_opt", "identity_sequence", "string_concat"
     for name in names:
         backend_cases.write(f"test_{name}", tmp_path / "suite" / "deep" / name)
     (tmp_path / "suite" / "loop").symlink_to(tmp_path / "suite")

@@ -12,11 +12,23 @@ CODEC = "needs an image codec"
 
 # The only acceptable reasons are those two. A case that starts to pass fails the suite.
 EXPECTED_FAILURES = {
+    "test_bernoulli": RANDOM,
+    "test_bernoulli_double": RANDOM,
+    "test_bernoulli_double_expanded": RANDOM,
+    "test_bernoulli_expanded": RANDOM,
+    "test_bernoulli_seed": RANDOM,
+    "test_bernoulli_seed_expanded": RANDOM,
+    "test_training_dropout": RANDOM,
+    "test_training_dropout_default": RANDOM,
+    "test_training_dropout_default_mask": RANDOM,
+    "test_training_dropout_mask": RANDOM,
+    "test_image_decoder_decode_bmp_rgb": CODEC,
     "test_image_decoder_decode_jpeg2k_rgb": CODEC,
     "test_image_decoder_decode_jpeg_bgr": CODEC,
     "test_image_decoder_decode_jpeg_grayscale": CODEC,
     "test_image_decoder_decode_jpeg_rgb": CODEC,
     "test_image_decoder_decode_png_rgb": CODEC,
+    "test_image_decoder_decode_pnm_rgb": CODEC,
     "test_image_decoder_decode_tiff_rgb": CODEC,
     "test_image_decoder_decode_webp_rgb": CODEC,
 }

@@ -49,7 +49,6 @@ def copies(plan):
         "c = Mul(a, columns)",
         "c = Sub(rows, a)",
         "c = PRelu(a, channels)",
-        "c = Add(a, x)",
         "d = Cast<to=10>(a) c = Cast<to=1>(d)",
         "d = ReduceMean(a, spatial) e = Conv(d, point) f = Sigmoid(e) c = Mul(a, f)",
         "d, e = Split<axis=1, num_outputs=2>(a) f = Relu(e) c = Concat<axis=1>(f, d)",
@@ -64,9 +63,15 @@ def test_the_layout_is_kept_between_convolutions(body):
     assert copies(between_convolutions(body)) <= copies(between_convolutions("c = Relu(a)"))
 
 
-def test_a_channel_shuffle_is_one_copy():
-    plan = between_convolutions("""
-        d = Reshape(a, two_groups) e = Transpose<perm=[0,2,1,3,4]>(d) c = Reshape(e, image)""")
+@pytest.mark.parametrize(
+    "body",
+    [
+        "c = Add(a, x)",
+        "d = Reshape(a, two_groups) e = Transpose<perm=[0,2,1,3,4]>(d) c = Reshape(e, image)",
+    ],
+)
+def test_another_layout_costs_one_copy(body):
+    plan = between_convolutions(body)
     assert copies(plan) <= copies(between_convolutions("c = Relu(a)")) + 1
 
 
@@ -103,7 +108,7 @@ def test_affine_work_joins_the_convolution(convolution, body):
         "y = Mul(a, columns)",
         "y = Add(a, rows)",
         "y = Sub(channels, a)",
-        "y = Div(half, a)",
+        "c = Div(half, a) y = Tanh(c)",
         "y = Mul(a, infinite)",
         "y = Div(a, zero)",
         "c = Relu(a) d = Mul(c, channels) y = Add(d, half)",

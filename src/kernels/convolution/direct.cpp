@@ -12,10 +12,10 @@
 namespace azl::kernels {
 namespace {
 
-constexpr int64_t kCachedWeights = 48 << 10;  // These four count floats.
-constexpr int64_t kPieceWeights = 16 << 10;
+constexpr int64_t kCachedWeights = 48 << 10;  // These three count floats.
 constexpr int64_t kSmallBlockInputs = 3 << 10;
 constexpr int64_t kLargeBlockInputs = 48 << 10;
+constexpr int64_t kPieceDepth = 256;
 constexpr int64_t kFewestBlockPixels = 24;
 constexpr int64_t kFewestLargeBlockPixels = 64;
 constexpr int64_t kMostBlockPixels = 256;
@@ -129,7 +129,6 @@ void DirectFilter::run(const ConvProblem& given, const Threads& threads) const {
 
 void DirectFilter::run_block(const ConvProblem& problem, int64_t begin, int64_t end,
                              std::span<const Panel> panels) const {
-  const DirectConvKernels& kernels = active<DirectConvKernels>();
   const PixelTiles tiles(shape_, problem, zeros(), tile_pixels_, begin, end);
   PanelProduct product{.tiles = tiles.tiles(),
                        .tile_count = tiles.count_with_repeats(),
@@ -144,17 +143,22 @@ void DirectFilter::run_block(const ConvProblem& problem, int64_t begin, int64_t 
     product.output = problem.output + panel.first_output;
     product.epilogue = problem.epilogue.at(0, panel.first_output);
     if (by_dot_products_) {
-      kernels.dot(product);
-      continue;
-    }
-    const int64_t pieces =
-        std::max<int64_t>(ceil_div(product.depth * panel.width, kPieceWeights), 1);
-    for (int64_t piece = 0; piece < pieces; ++piece) {
-      product.begin = product.depth * piece / pieces;
-      product.end = product.depth * (piece + 1) / pieces;
-      kernels.multiply(product);
+      active<DirectConvKernels>().dot(product);
+    } else {
+      multiply_in_pieces(product, kPieceDepth);
     }
   }
+}
+
+void multiply_in_pieces(PanelProduct& product, int64_t most_depth) {
+  const int64_t step =
+      ceil_div(product.depth, std::max<int64_t>(ceil_div(product.depth, most_depth), 1));
+  product.end = 0;
+  do {
+    product.begin = product.end;
+    product.end = std::min(product.begin + step, product.depth);
+    active<DirectConvKernels>().multiply(product);
+  } while (product.end < product.depth);
 }
 
 }  // namespace azl::kernels

@@ -50,6 +50,9 @@ class DirectFilter {
   std::vector<float> zeros_;
 };
 
+// Does a whole product, in equal parts of its depth.
+void multiply_in_pieces(PanelProduct& product, int64_t most_depth);
+
 // The `part`th of `parts` nearly equal shares.
 std::span<const Panel> share_of(std::span<const Panel> panels, int64_t part, int64_t parts);
 

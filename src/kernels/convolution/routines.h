@@ -63,7 +63,8 @@ struct PanelProduct {
   int64_t depth = 0;
   int64_t tap_depth = 0;
 
-  // The part of the depth to add. Between parts, the sums wait in the output.
+  // The part of the depth to add. Each part is summed from zero, which keeps rounding errors small,
+  // and then added to the earlier ones in the output.
   int64_t begin = 0;
   int64_t end = 0;
 
@@ -113,7 +114,7 @@ struct WinogradForm {
 
 // More points would save more multiplications, at a steeply growing rounding error.
 constexpr std::array<WinogradForm, 5> kWinogradForms = {
-    {{{3, 4}, {3, 4}}, {{3, 6}, {3, 6}}, {{}, {3, 8}}, {{}, {5, 8}}, {{}, {7, 10}}}};
+    {{{3, 4}, {3, 4}}, {{3, 6}, {3, 6}}, {{}, {3, 6}}, {{}, {5, 8}}, {{}, {7, 10}}}};
 
 struct WinogradTile {
   int64_t input_offset;   // Of the first input, even if that is padding.

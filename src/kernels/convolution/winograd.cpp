@@ -19,6 +19,11 @@ constexpr int64_t kFewestChannels = 16;
 constexpr int64_t kFloatBytes = sizeof(float);
 constexpr int64_t kFloatsInLine = 16;
 
+// The transform back magnifies the rounding errors of the sums, which grow with their length.
+// Signals get the shorter pieces, as voice models go on to magnify errors a hundredfold.
+constexpr int64_t kImagePieceDepth = 128;
+constexpr int64_t kSignalPieceDepth = 64;
+
 // Filters that stay in the cache allow small blocks; others must be used often once fetched.
 constexpr size_t kCachedWeightBytes = 640 << 10;
 constexpr int64_t kSmallBlockTiles = 24;
@@ -129,7 +134,6 @@ class WinogradFilter::Block {
                          .tile_count = rows_.count_with_repeats(),
                          .columns = panel.width,
                          .depth = inputs_.channels,
-                         .end = inputs_.channels,
                          .output_stride = sums_.tile_stride,
                          .prefetch = filter_.weights_.size() > kCachedWeightBytes / 4};
     int64_t fetched = 0;
@@ -151,7 +155,7 @@ class WinogradFilter::Block {
       product.input_offset = position * inputs_.position_stride;
       product.weights = filter_.weights(panel) + position * inputs_.channels * panel.width;
       product.output = sums_.transformed + position * sums_.position_stride;
-      active<DirectConvKernels>().multiply(product);
+      multiply_in_pieces(product, form.rows.points > 1 ? kImagePieceDepth : kSignalPieceDepth);
     }
   }
 

@@ -46,12 +46,17 @@ HWY_NOINLINE void multiply_tile(const PanelProduct& product, const PixelTile& pi
   const int64_t stride = product.output_stride;
   const int64_t offset = pixels.output_offset + repeat * kPixels * stride;
   Tile<kPixels, kVectors> tile;
-  if (product.begin == 0) {
-    tile.clear();
-  } else {
-    tile.load(product.output + offset, stride, product.columns);
-  }
+  tile.clear();
   add_runs(tile, product, pixels.runs, product.input_offset + repeat * pixels.input_step, prefetch);
+  if (product.begin > 0) {
+    AZL_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) {
+      Tile<1, kVectors> earlier;
+      earlier.load(product.output + offset + pixel * stride, 0, product.columns);
+      AZL_UNROLL for (int v = 0; v < kVectors; ++v) {
+        tile.sums[pixel][v] = hn::Add(tile.sums[pixel][v], earlier.sums[0][v]);
+      }
+    }
+  }
   Epilogue epilogue = product.end == product.depth ? product.epilogue : Epilogue();
   epilogue.residual_row_stride = stride;
   if (epilogue.residual != nullptr) epilogue.residual += offset;

@@ -1,264 +1,222 @@
 // The loop over the steps of a recurrent layer. Directions and parts of the batch are independent,
-// so threads take them whole, and never wait for each other between steps. Where there is only one
-// part, a large enough product of a step is split instead.
+// so threads take them whole where there are enough. Otherwise the threads go through the steps in
+// lockstep, each with its own blocks of units.
 #include "ops/recurrent.h"
 
 #include <algorithm>
-#include <array>
-#include <type_traits>
 
-#include "cpu/copy.h"
 #include "cpu/kernel_table.h"
+#include "cpu/lockstep.h"
 #include "cpu/ops/recurrent_cell.h"
-#include "cpu/packing.h"
-#include "kernels/dispatch.h"
-#include "kernels/general_gemm.h"
+#include "cpu/ops/recurrent_weights.h"
 
 namespace azl::cpu {
 namespace {
-
-using kernels::PackedMatrix;
 
 // Weights that are not constant are packed for a run with more rows of state than this in all.
 constexpr int64_t kMostRowsUnpacked = 3;
 
 // Fewer rows than this reread the weights too often to be worth a thread.
-constexpr int64_t kLeastPartRows = 4;
+constexpr int64_t kLeastPartRows = 6;
 
-// In multiply-adds.
+// In multiply-adds: for a whole run, and for one thread in one step.
 constexpr double kLeastParallelWork = 200'000;
+constexpr double kLeastStepWork = 16'000;
 
-// The columns of the weights are multiplied in groups: one, or for a GRU that resets its state
-// before the product, the two gates and then the candidate.
-struct ColumnGroups {
-  int count;
-  std::array<int64_t, 3> bounds;
+constexpr int64_t kCacheLine = 64;
 
-  ColumnGroups(const Recurrence& op, int64_t size) : count(1), bounds{0, op.gate_count() * size} {
-    if (op.cell != Recurrence::Cell::kGru || op.linear_before_reset) return;
-    count = 2;
-    bounds = {0, 2 * size, 3 * size};
-  }
-
-  int64_t width(int group) const { return bounds[group + 1] - bounds[group]; }
-};
-
-// Calls `body(view)` with the columns of each group of each direction, in that order.
-void for_each_group(const TensorView& weights, const ColumnGroups& groups,
-                    FunctionRef<void(const TensorView&)> body) {
-  for (int64_t direction = 0; direction < weights.dim(0); ++direction) {
-    for (int group = 0; group < groups.count; ++group) {
-      TensorView part = matrix_at(weights, direction);
-      const std::array dims = {part.dim(0), groups.width(group)};
-      part.data =
-          part.as<std::byte>() + groups.bounds[group] * part.stride(1) * byte_size(part.dtype);
-      part.dims = dims;
-      part.count = product(dims);
-      body(part);
-    }
-  }
+template <class T>
+void prefetch(const T* data, int64_t count) {
+  for (int64_t i = 0; i < count; i += kCacheLine / sizeof(T)) __builtin_prefetch(data + i);
 }
 
-// The float32 weights of every group, one after another in one tensor.
-class PackedWeights {
- public:
-  PackedWeights() = default;
+int64_t length_of(const KernelCall& call, int64_t sequence) {
+  if (!call.has_input(Recurrence::kLengths)) return call.output(0).dim(0);
+  return call.input(Recurrence::kLengths).as<const int32_t>()[sequence];
+}
 
-  PackedWeights(const Tensor& panels, const Recurrence& op, int64_t size) : panels_(panels) {
-    const ColumnGroups groups(op, size);
-    int64_t offset = 0;
-    for (int i = 0; i < op.direction_count() * groups.count; ++i) {
-      matrices_.emplace_back(panels, size, groups.width(i % groups.count), offset);
-      offset += PackedMatrix::size(size, groups.width(i % groups.count));
-    }
-  }
-
-  static PackedWeights pack(const Recurrence& op, const TensorView& weights, const Storage* storage,
-                            const Threads& threads) {
-    const int64_t size = weights.dim(1);
-    const ColumnGroups groups(op, size);
-    int64_t count = 0;
-    for_each_group(weights, groups, [&](const TensorView& part) {
-      count = checked_add(count, PackedMatrix::size(size, part.dim(1)));
-    });
-    PackedWeights packed(Tensor(DType::kFloat32, {count}), op, size);
-    auto matrix = packed.matrices_.begin();
-    for_each_group(weights, groups,
-                   [&](const TensorView& part) { (matrix++)->fill(0, part, storage, threads); });
-    return packed;
-  }
-
-  const Tensor& panels() const { return panels_; }
-  const PackedMatrix* matrices() const { return matrices_.empty() ? nullptr : matrices_.data(); }
-
- private:
-  Tensor panels_;
-  std::vector<PackedMatrix> matrices_;
+struct Layer {
+  const Recurrence& op;
+  const RecurrentLayout& layout;
+  const RecurrentWeights& weights;
 };
 
-// One run of a layer. `packed` or `dense` has the weights of each group; else they are read in
-// place.
+// Some sequences going through a layer in one direction.
 template <class T>
-struct LayerRun {
-  const Recurrence& op;
-  const KernelCall& call;
-  const PackedMatrix* packed = nullptr;
-  const Tensor* dense = nullptr;
+class Sweep {
+ public:
+  Sweep(const Layer& layer, const KernelCall& call, int direction, int64_t first, int64_t rows)
+      : layer_(layer),
+        call_(call),
+        direction_(direction),
+        first_(first),
+        rows_(rows),
+        cell_(layer.op, direction, operand(Recurrence::kPeepholes, direction * 3 * size_),
+              operand(Recurrence::kResetBias, direction * size_)),
+        area_(round_up(rows * size_, kCacheLine)),
+        buffer_(area_ * (kProducts + layer.layout.gates) * sizeof(T)) {}
 
-  const int64_t steps = call.output(0).dim(0);
-  const int64_t batch = call.output(0).dim(2);
-  const int64_t size = call.output(0).dim(3);
-  const int64_t gates = op.gate_count() * size;
-  const ColumnGroups groups = {op, size};
+  void run(const Threads& threads) const {
+    const bool has_cell = layer_.op.cell == Recurrence::Cell::kLstm;
+    start(Recurrence::kInitialState, area(kEvenStates));
+    if (has_cell) start(Recurrence::kInitialCell, area(kCells));
+    const int phases = layer_.layout.phases;
+    in_lockstep(threads, steps_ * phases, layer_.layout.blocks, [&](int64_t round, int64_t block) {
+      run_block(round >> (phases - 1), {direction_, block, static_cast<int>(round & (phases - 1))});
+    });
+    std::copy_n(states_before(steps_), rows_ * size_, call_.output(1).as<T>() + state_offset());
+    if (has_cell)
+      std::copy_n(area(kCells), rows_ * size_, call_.output(2).as<T>() + state_offset());
+  }
+
+ private:
+  // Steps read the states in one area and write those in the other.
+  enum Area : uint8_t { kEvenStates, kOddStates, kResetStates, kCells, kProducts };
+
+  T* area(int64_t index) const { return buffer_.as<T>() + index * area_; }
+  T* states_before(int64_t count) const { return area(kEvenStates + count % 2); }
+  int64_t state_offset() const { return (direction_ * batch_ + first_) * size_; }
 
   // Null for an omitted operand.
   const T* operand(Recurrence::Operand i, int64_t offset) const {
-    return call.has_input(i) ? call.input(i).template as<const T>() + offset : nullptr;
+    return call_.has_input(i) ? call_.input(i).as<const T>() + offset : nullptr;
   }
 
-  int64_t length(int64_t sequence) const {
-    if (!call.has_input(Recurrence::kLengths)) return steps;
-    return call.input(Recurrence::kLengths).template as<const int32_t>()[sequence];
-  }
-
-  void multiply(int direction, int group, const T* states, int64_t rows, T* products) const {
-    const int index = direction * groups.count + group;
-    const int64_t columns = groups.width(group);
-    T* target = products + groups.bounds[group];
-    if constexpr (std::is_same_v<T, float>) {
-      kernels::Gemm product{rows, columns, size, {states, size}, {}, nullptr, target, gates};
-      if (packed != nullptr) {
-        product.packed = packed + index;
+  void start(Recurrence::Operand initial, T* states) const {
+    for (int64_t row = 0; row < rows_; ++row) {
+      const T* given = operand(initial, state_offset() + row * size_);
+      const bool is_empty =
+          call_.has_input(Recurrence::kLengths) && !length_of(call_, first_ + row);
+      if (given != nullptr && !is_empty) {
+        std::copy_n(given, size_, states + row * size_);
       } else {
-        product.right = matrix_of(matrix_at(call.input(Recurrence::kWeights), direction));
-        product.right.data = product.right.at(0, groups.bounds[group]);
-      }
-      kernels::gemm(product, call.threads());
-    } else {
-      const Scratch sums(rows * columns * sizeof(T));
-      kernels::active<kernels::GeneralGemmKernels>().float64(
-          {rows, columns, size, states, static_cast<const T*>(dense[index].data()), sums.as<T>()});
-      for (int64_t row = 0; row < rows; ++row) {
-        std::copy_n(sums.as<T>() + row * columns, columns, target + row * gates);
+        std::fill_n(states + row * size_, size_, T{0});
       }
     }
   }
 
-  // The last states are outputs, and serve as the running ones.
-  T* start_state(size_t output, Recurrence::Operand initial, int direction, int64_t first,
-                 int64_t rows) const {
-    const int64_t offset = (direction * batch + first) * size;
-    T* states = call.output(output).template as<T>() + offset;
-    for (int64_t row = 0; row < rows; ++row) {
-      const bool is_empty = call.has_input(Recurrence::kLengths) && length(first + row) == 0;
-      if (call.has_input(initial) && !is_empty) {
-        std::copy_n(operand(initial, offset + row * size), size, states + row * size);
+  // One phase of one block, after `count` steps.
+  void run_block(int64_t count, const WeightPart& part) const {
+    const RecurrentLayout& layout = layer_.layout;
+    const bool is_reverse =
+        direction_ == 1 || layer_.op.direction == Recurrence::Direction::kReverse;
+    const int64_t step = is_reverse ? steps_ - 1 - count : count;
+    const UnitBlock units = layout.units(part.block);
+    const int64_t gate_inputs = layout.gates * size_;
+    const int64_t first_input =
+        ((step * batch_ + first_) * layout.directions + direction_) * gate_inputs;
+    const T* inputs = operand(Recurrence::kGateInputs, first_input + units.first);
+    const T* left = part.phase == 0 ? states_before(count) : area(kResetStates);
+    T* products = area(kProducts) + units.first * layout.gates * rows_;
+
+    // Much of what a step touches was last written by another core.
+    prefetch(left, size_);
+    for (int gate = 0; gate < layout.gates; ++gate) prefetch(inputs + gate * size_, units.count);
+    for (int64_t at = units.first; at < rows_ * size_; at += size_) {
+      std::copy_n(states_before(count) + at, units.count, states_before(count + 1) + at);
+    }
+    layer_.weights.multiply(part, left, rows_, products);
+
+    T* outputs =
+        call_.output(0).as<T>() + step * layout.directions * batch_ * size_ + state_offset();
+    for (int64_t row = 0; row < rows_; ++row) {
+      const int64_t at = row * size_ + units.first;
+      const kernels::GateOperands<T> operands{
+          .units = units.count,
+          .inputs = inputs + row * layout.directions * gate_inputs,
+          .input_stride = size_,
+          .products = products + row * layout.gates * units.count,
+          .state = states_before(count + 1) + at,
+          .cell = area(kCells) + at};
+      if (part.phase + 1 < layout.phases) {
+        cell_.reset(operands, area(kResetStates) + at);
+      } else if (step < length_of(call_, first_ + row)) {
+        cell_.advance(operands, units.first);
+        std::copy_n(operands.state, units.count, outputs + at);
       } else {
-        std::fill_n(states + row * size, size, T{0});
-      }
-    }
-    return states;
-  }
-
-  // The sequences from `first` on, in one direction.
-  void run_part(int direction, int64_t first, int64_t rows) const {
-    const RecurrentCell<T> cell(op, direction, size,
-                                operand(Recurrence::kPeepholes, direction * 3 * size),
-                                operand(Recurrence::kResetBias, direction * size));
-    T* states = start_state(1, Recurrence::kInitialState, direction, first, rows);
-    T* cells = op.cell == Recurrence::Cell::kLstm
-                   ? start_state(2, Recurrence::kInitialCell, direction, first, rows)
-                   : states;
-    const Scratch buffer(rows * (gates + size) * sizeof(T));
-    T* products = buffer.as<T>();
-    T* reset_states = products + rows * gates;
-    const int directions = op.direction_count();
-    const bool is_reverse = direction == 1 || op.direction == Recurrence::Direction::kReverse;
-
-    for (int64_t count = 0; count < steps; ++count) {
-      const int64_t step = is_reverse ? steps - 1 - count : count;
-      const auto inputs = [&](int64_t row) {
-        const int64_t index = (step * batch + first + row) * directions + direction;
-        return operand(Recurrence::kGateInputs, index * gates);
-      };
-      multiply(direction, 0, states, rows, products);
-      if (groups.count == 2) {
-        for (int64_t row = 0; row < rows; ++row) {
-          cell.reset(inputs(row), products + row * gates, states + row * size,
-                     reset_states + row * size);
-        }
-        multiply(direction, 1, reset_states, rows, products);
-      }
-      T* output = call.output(0).template as<T>() +
-                  ((step * directions + direction) * batch + first) * size;
-      for (int64_t row = 0; row < rows; ++row, output += size) {
-        if (step < length(first + row)) {
-          cell.step(inputs(row), products + row * gates, states + row * size, cells + row * size);
-          std::copy_n(states + row * size, size, output);
-        } else {
-          std::fill_n(output, size, T{0});
-        }
+        std::fill_n(outputs + at, units.count, T{0});
       }
     }
   }
 
-  void run() const {
-    for (int64_t sequence = 0; sequence < batch; ++sequence) {
-      if (length(sequence) < 0 || length(sequence) > steps) {
-        fail("sequence_lens has {}, but there are {} steps", length(sequence), steps);
-      }
-    }
-    const int directions = op.direction_count();
-    const double work = static_cast<double>(call.output(0).count) * static_cast<double>(gates);
-    const Threads threads = work < kLeastParallelWork ? Threads() : call.threads();
-    const int64_t parts = std::max<int64_t>(
-        std::min<int64_t>(batch / kLeastPartRows, threads.count() / directions), 1);
-    threads.for_each(directions * parts, [&](int64_t task) {
-      const int64_t part = task % parts;
-      const int64_t first = batch * part / parts;
-      run_part(static_cast<int>(task / parts), first, batch * (part + 1) / parts - first);
-    });
-  }
+  const Layer& layer_;
+  const KernelCall& call_;
+  const int64_t steps_ = call_.output(0).dim(0);
+  const int64_t batch_ = call_.output(0).dim(2);
+  const int64_t size_ = layer_.layout.size;
+  int direction_;
+  int64_t first_;
+  int64_t rows_;
+  RecurrentCell<T> cell_;
+  int64_t area_;
+  Scratch buffer_;
 };
 
-KernelPointer make_float32_recurrence(KernelSetup& setup) {
-  const Recurrence& op = setup.op<Recurrence>();
-  const Value weights = setup.node().input(Recurrence::kWeights);
-  PackedWeights constant;
-  if (weights.is_constant()) {
-    const int64_t size = weights.dim(1).value();
-    const std::string format =
-        formatted("{} groups of {}", ColumnGroups(op, size).count, PackedMatrix::format());
-    const Tensor panels = setup.pack({Recurrence::kWeights}, format, [&] {
-      const ConstantOperand source = setup.constant(Recurrence::kWeights);
-      return PackedWeights::pack(op, source.view(), source.base.storage().get(), setup.threads())
-          .panels();
-    });
-    constant = PackedWeights(panels, op, size);
-  }
-  return make_kernel([op, constant](const KernelCall& call) {
-    const int64_t rows = call.output(0).dim(0) * call.output(0).dim(2);
-    if (constant.matrices() != nullptr || rows <= kMostRowsUnpacked) {
-      return LayerRun<float>{op, call, constant.matrices()}.run();
+void check_lengths(const KernelCall& call) {
+  const int64_t steps = call.output(0).dim(0);
+  for (int64_t sequence = 0; sequence < call.output(0).dim(2); ++sequence) {
+    const int64_t length = length_of(call, sequence);
+    if (length < 0 || length > steps) {
+      fail("sequence_lens has {}, but there are {} steps", length, steps);
     }
-    const PackedWeights packed =
-        PackedWeights::pack(op, call.input(Recurrence::kWeights), nullptr, call.threads());
-    LayerRun<float>{op, call, packed.matrices()}.run();
+  }
+}
+
+void run_layer(const Layer& layer, const KernelCall& call) {
+  check_lengths(call);
+  const RecurrentLayout& layout = layer.layout;
+  const int64_t batch = call.output(0).dim(2);
+  const double gates = static_cast<double>(layout.gates * layout.size);
+  const bool is_large = static_cast<double>(call.output(0).count) * gates >= kLeastParallelWork;
+  const int threads = is_large ? call.threads().count() : 1;
+  const double step_work = static_cast<double>(batch * layout.size) * gates;
+  const int64_t seats = static_cast<int64_t>(
+      std::clamp(step_work / kLeastStepWork, 1.0, static_cast<double>(threads)));
+  const int64_t parts =
+      std::max<int64_t>(std::min<int64_t>(batch / kLeastPartRows, threads / layout.directions), 1);
+  const int64_t sweeps = parts * layout.directions;
+  const bool by_sweeps = sweeps >= std::min(seats, layout.blocks);
+
+  Threads(by_sweeps ? threads : 1).for_each(sweeps, [&](int64_t sweep) {
+    const int direction = static_cast<int>(sweep / parts);
+    const int64_t first = batch * (sweep % parts) / parts;
+    const int64_t rows = batch * (sweep % parts + 1) / parts - first;
+    const Threads team(by_sweeps ? 1 : static_cast<int>(seats));
+    if (call.output().dtype == DType::kFloat32) {
+      Sweep<float>(layer, call, direction, first, rows).run(team);
+    } else {
+      Sweep<double>(layer, call, direction, first, rows).run(team);
+    }
   });
 }
 
+KernelPointer make_with_constant_weights(KernelSetup& setup) {
+  const Recurrence& op = setup.op<Recurrence>();
+  const RecurrentLayout layout(op, setup.node().input(Recurrence::kWeights).dim(1).value());
+  const std::string format =
+      formatted("recurrent {} in {} phases", kernels::PackedMatrix::format(), layout.phases);
+  const RecurrentWeights weights(layout, setup.pack({Recurrence::kWeights}, format, [&] {
+    const ConstantOperand source = setup.constant(Recurrence::kWeights);
+    return RecurrentWeights::pack(layout, source.view(), source.base.storage().get(),
+                                  setup.threads());
+  }));
+  return make_kernel(
+      [op, layout, weights](const KernelCall& call) { run_layer({op, layout, weights}, call); });
+}
+
 KernelPointer make_recurrence(KernelSetup& setup) {
-  if (setup.node().output().dtype() == DType::kFloat32) return make_float32_recurrence(setup);
+  if (setup.node().input(Recurrence::kWeights).is_constant())
+    return make_with_constant_weights(setup);
   return make_kernel([op = setup.op<Recurrence>()](const KernelCall& call) {
     const TensorView& weights = call.input(Recurrence::kWeights);
-    std::vector<Tensor> dense;
-    for_each_group(weights, {op, weights.dim(1)}, [&](const TensorView& part) {
-      const Tensor& copy = dense.emplace_back(part.dtype, Ints(part.dims.begin(), part.dims.end()));
-      const Ints strides = dense_strides(part.dims);
-      copy_elements(part, {copy.data(), part.dtype, part.count, part.dims, strides},
-                    call.threads());
-    });
-    LayerRun<double>{op, call, nullptr, dense.data()}.run();
+    const RecurrentLayout layout(op, weights.dim(1));
+    const int64_t rows = call.output(0).dim(0) * call.output(0).dim(2);
+    if (weights.dtype == DType::kFloat32 && rows <= kMostRowsUnpacked) {
+      run_layer({op, layout, RecurrentWeights::in_place(layout, weights)}, call);
+    } else {
+      const Tensor packed = RecurrentWeights::pack(layout, weights, nullptr, call.threads());
+      run_layer({op, layout, RecurrentWeights(layout, packed)}, call);
+    }
   });
 }
 

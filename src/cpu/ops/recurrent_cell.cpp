@@ -6,7 +6,6 @@
 #include <type_traits>
 
 #include "kernels/dispatch.h"
-#include "kernels/gates.h"
 
 namespace azl::cpu {
 namespace {
@@ -69,11 +68,10 @@ void apply_function(const GateFunction& function, T* values, int64_t count) {
 }  // namespace
 
 template <class T>
-RecurrentCell<T>::RecurrentCell(const Recurrence& op, int direction, int64_t size,
-                                const T* peepholes, const T* reset_bias)
+RecurrentCell<T>::RecurrentCell(const Recurrence& op, int direction, const T* peepholes,
+                                const T* reset_bias)
     : op_(op),
       functions_(op.functions.data() + direction * op.function_count()),
-      size_(size),
       peepholes_(peepholes),
       reset_bias_(reset_bias) {
   const auto is_tanh = [](const GateFunction& function) { return function.kind == Kind::kTanh; };
@@ -83,76 +81,76 @@ RecurrentCell<T>::RecurrentCell(const Recurrence& op, int direction, int64_t siz
 }
 
 template <class T>
-void RecurrentCell<T>::finish_gates(const GateFunction& function, const T* inputs, T* values,
-                                    int gates) const {
-  const int64_t count = gates * size_;
+const T* RecurrentCell<T>::gate(const Operands& step, int index, int function) const {
+  const T* inputs = step.inputs + index * step.input_stride;
+  T* values = step.products + index * step.units;
   const T clip = op_.clip;
-  for (int64_t i = 0; i < count; ++i) values[i] = std::clamp(values[i] + inputs[i], -clip, clip);
-  apply_function(function, values, count);
+  for (int64_t i = 0; i < step.units; ++i)
+    values[i] = std::clamp(values[i] + inputs[i], -clip, clip);
+  apply_function(functions_[function], values, step.units);
+  return values;
 }
 
 template <class T>
-void RecurrentCell<T>::add_peephole(int gate, const T* cell, T* products) const {
-  if (peepholes_ == nullptr) return;
-  const int64_t first = gate * size_;
-  for (int64_t i = 0; i < size_; ++i) products[first + i] += peepholes_[first + i] * cell[i];
-}
-
-template <class T>
-void RecurrentCell<T>::lstm_step(const T* inputs, T* products, T* state, T* cell) const {
-  const auto gate = [&](int index, const GateFunction& function) {
-    if (index < 3) add_peephole(index, cell, products);
-    finish_gates(function, inputs + index * size_, products + index * size_, 1);
-    return products + index * size_;
+void RecurrentCell<T>::lstm_step(const Operands& step, int64_t first_unit) const {
+  const auto peeping_gate = [&](int index) {
+    if (peepholes_ != nullptr) {
+      const T* weights = peepholes_ + index * step.input_stride + first_unit;
+      T* products = step.products + index * step.units;
+      for (int64_t i = 0; i < step.units; ++i) products[i] += weights[i] * step.cell[i];
+    }
+    return gate(step, index, 0);
   };
-  const T* input = gate(0, functions_[0]);
-  const T* forget = gate(2, functions_[0]);
-  const T* candidate = gate(3, functions_[1]);
-  for (int64_t i = 0; i < size_; ++i) {
-    cell[i] = (op_.input_forget ? 1 - input[i] : forget[i]) * cell[i] + input[i] * candidate[i];
+  const T* input = peeping_gate(0);
+  const T* forget = peeping_gate(2);
+  const T* candidate = gate(step, 3, 1);
+  for (int64_t i = 0; i < step.units; ++i) {
+    const T kept = op_.input_forget ? 1 - input[i] : forget[i];
+    step.cell[i] = kept * step.cell[i] + input[i] * candidate[i];
   }
-  const T* output = gate(1, functions_[0]);
-  std::copy_n(cell, size_, state);
-  apply_function(functions_[2], state, size_);
-  for (int64_t i = 0; i < size_; ++i) state[i] *= output[i];
+  const T* output = peeping_gate(1);
+  std::copy_n(step.cell, step.units, step.state);
+  apply_function(functions_[2], step.state, step.units);
+  for (int64_t i = 0; i < step.units; ++i) step.state[i] *= output[i];
 }
 
 template <class T>
-void RecurrentCell<T>::reset(const T* inputs, T* products, const T* state, T* reset_state) const {
-  finish_gates(functions_[0], inputs, products, 2);
-  for (int64_t i = 0; i < size_; ++i) reset_state[i] = products[size_ + i] * state[i];
-}
-
-template <class T>
-void RecurrentCell<T>::gru_step(const T* inputs, T* products, T* state) const {
-  const T* update = products;
-  T* candidate = products + 2 * size_;
+void RecurrentCell<T>::gru_step(const Operands& step, int64_t first_unit) const {
+  const T* update = step.products;
   if (op_.linear_before_reset) {
-    finish_gates(functions_[0], inputs, products, 2);
-    for (int64_t i = 0; i < size_; ++i) {
-      candidate[i] = products[size_ + i] * (candidate[i] + (reset_bias_ ? reset_bias_[i] : 0));
+    gate(step, 0, 0);
+    const T* reset = gate(step, 1, 0);
+    T* products = step.products + 2 * step.units;
+    for (int64_t i = 0; i < step.units; ++i) {
+      const T bias = reset_bias_ != nullptr ? reset_bias_[first_unit + i] : 0;
+      products[i] = reset[i] * (products[i] + bias);
     }
   }
-  finish_gates(functions_[1], inputs + 2 * size_, candidate, 1);
-  for (int64_t i = 0; i < size_; ++i) {
-    state[i] = (1 - update[i]) * candidate[i] + update[i] * state[i];
+  const T* candidate = gate(step, 2, 1);
+  for (int64_t i = 0; i < step.units; ++i) {
+    step.state[i] = (1 - update[i]) * candidate[i] + update[i] * step.state[i];
   }
 }
 
 template <class T>
-void RecurrentCell<T>::step(const T* inputs, T* products, T* state, T* cell) const {
+void RecurrentCell<T>::reset(const Operands& step, T* reset_state) const {
+  gate(step, 0, 0);
+  const T* reset = gate(step, 1, 0);
+  for (int64_t i = 0; i < step.units; ++i) reset_state[i] = reset[i] * step.state[i];
+}
+
+template <class T>
+void RecurrentCell<T>::advance(const Operands& step, int64_t first_unit) const {
   if constexpr (std::is_same_v<T, float>) {
     const auto& fused = kernels::active<kernels::GateKernels>();
-    if (is_usual_ && op_.cell == Cell::kLstm)
-      return fused.lstm(inputs, products, cell, state, size_);
+    if (is_usual_ && op_.cell == Cell::kLstm) return fused.lstm(step);
     if (is_usual_ && op_.linear_before_reset) {
-      return fused.gru(inputs, products, reset_bias_, state, size_);
+      return fused.gru(step, reset_bias_ != nullptr ? reset_bias_ + first_unit : nullptr);
     }
   }
-  if (op_.cell == Cell::kLstm) return lstm_step(inputs, products, state, cell);
-  if (op_.cell == Cell::kGru) return gru_step(inputs, products, state);
-  finish_gates(functions_[0], inputs, products, 1);
-  std::copy_n(products, size_, state);
+  if (op_.cell == Cell::kLstm) return lstm_step(step, first_unit);
+  if (op_.cell == Cell::kGru) return gru_step(step, first_unit);
+  std::copy_n(gate(step, 0, 0), step.units, step.state);
 }
 
 template class RecurrentCell<float>;

@@ -22,30 +22,36 @@ HWY_INLINE void for_each_vector(int64_t size, const Body& body) {
       [tail](Floats values, float* target) HWY_ATTR { store_partial(values, target, tail); });
 }
 
+template <class Read>
+HWY_INLINE Floats gate(const GateOperands<float>& operands, int index, int64_t at, Read read) {
+  return hn::Add(read(operands.inputs + index * operands.input_stride + at),
+                 read(operands.products + index * operands.units + at));
+}
+
 // Two loops, as the processor overlaps short chains of dependent work better than one long one.
-void lstm(const float* inputs, const float* products, float* cell, float* state, int64_t size) {
-  const auto gate = [=](int index, int64_t at, auto read) HWY_ATTR {
-    return hn::Add(read(inputs + index * size + at), read(products + index * size + at));
-  };
-  for_each_vector(size, [&](int64_t at, auto read, auto write) HWY_ATTR {
-    const Floats added = hn::Mul(sigmoid(gate(0, at, read)), tanh(gate(3, at, read)));
-    write(hn::MulAdd(sigmoid(gate(2, at, read)), read(cell + at), added), cell + at);
+void lstm(const GateOperands<float>& operands) {
+  const GateOperands<float> step = operands;  // A copy that no store can alias.
+  for_each_vector(step.units, [&](int64_t at, auto read, auto write) HWY_ATTR {
+    const Floats added = hn::Mul(sigmoid(gate(step, 0, at, read)), tanh(gate(step, 3, at, read)));
+    const Floats forget = sigmoid(gate(step, 2, at, read));
+    write(hn::MulAdd(forget, read(step.cell + at), added), step.cell + at);
   });
-  for_each_vector(size, [&](int64_t at, auto read, auto write) HWY_ATTR {
-    write(hn::Mul(sigmoid(gate(1, at, read)), tanh(read(cell + at))), state + at);
+  for_each_vector(step.units, [&](int64_t at, auto read, auto write) HWY_ATTR {
+    write(hn::Mul(sigmoid(gate(step, 1, at, read)), tanh(read(step.cell + at))), step.state + at);
   });
 }
 
-void gru(const float* inputs, const float* products, const float* reset_bias, float* state,
-         int64_t size) {
-  for_each_vector(size, [&](int64_t at, auto read, auto write) HWY_ATTR {
-    const Floats update = sigmoid(hn::Add(read(inputs + at), read(products + at)));
-    const Floats reset = sigmoid(hn::Add(read(inputs + size + at), read(products + size + at)));
-    Floats product = read(products + 2 * size + at);
+void gru(const GateOperands<float>& operands, const float* reset_bias) {
+  const GateOperands<float> step = operands;
+  for_each_vector(step.units, [&](int64_t at, auto read, auto write) HWY_ATTR {
+    const Floats update = sigmoid(gate(step, 0, at, read));
+    const Floats reset = sigmoid(gate(step, 1, at, read));
+    Floats product = read(step.products + 2 * step.units + at);
     if (reset_bias != nullptr) product = hn::Add(product, read(reset_bias + at));
-    const Floats candidate = tanh(hn::MulAdd(reset, product, read(inputs + 2 * size + at)));
-    const Floats kept = hn::Mul(update, read(state + at));
-    write(hn::MulAdd(hn::Sub(splat(1), update), candidate, kept), state + at);
+    const Floats input = read(step.inputs + 2 * step.input_stride + at);
+    const Floats candidate = tanh(hn::MulAdd(reset, product, input));
+    const Floats kept = hn::Mul(update, read(step.state + at));
+    write(hn::MulAdd(hn::Sub(splat(1), update), candidate, kept), step.state + at);
   });
 }
 

@@ -42,7 +42,7 @@ def test_directions_and_lengths(cell, attributes, direction, lengths, constants)
 
 @pytest.mark.parametrize(("cell", "attributes"), CELLS)
 def test_one_step_without_optional_inputs(cell, attributes):
-    inputs = layer_inputs(cell, steps=1, batch=1, size=32)
+    inputs = layer_inputs(cell, steps=1, batch=1, size=80)
     check(*layer(cell, inputs[:3], **attributes), run_onnxruntime)
     check(*layer(cell, [*inputs[:3], None, *inputs[4:]], **attributes), run_onnxruntime)
 
@@ -50,7 +50,9 @@ def test_one_step_without_optional_inputs(cell, attributes):
 @pytest.mark.parametrize("dtype", [np.float16, np.float64])
 @pytest.mark.parametrize(("cell", "attributes"), CELLS)
 def test_other_types_and_batch_first(cell, attributes, dtype):
-    inputs = [x if x is None else x.astype(dtype) for x in layer_inputs(cell, directions=2)]
+    inputs = [
+        x if x is None else x.astype(dtype) for x in layer_inputs(cell, size=70, directions=2)
+    ]
     options = {"direction": "bidirectional", **attributes}
     single = [x if x is None else x.astype(np.float32) for x in inputs]
     expected = [np.moveaxis(y, -2, 0) for y in run_onnxruntime(*layer(cell, single, **options))]
@@ -66,7 +68,7 @@ def test_clip(cell, attributes):
 
 @pytest.mark.parametrize("input_forget", [0, 1])
 def test_peepholes(input_forget):
-    inputs = [*layer_inputs("LSTM", directions=2), normal(2, 3 * 19)]
+    inputs = [*layer_inputs("LSTM", size=70, directions=2), normal(2, 3 * 70)]
     model = layer("LSTM", inputs, direction="bidirectional", input_forget=input_forget)
     check(*model, run_onnxruntime)
 
@@ -90,7 +92,7 @@ def test_no_steps_keep_the_state():
     check(*layer("LSTM", inputs), [np.zeros((0, 1, 3, 19), np.float32), inputs[5], inputs[6]])
 
 
-@pytest.mark.parametrize(("batch", "size"), [(1, 300), (17, 40)])
+@pytest.mark.parametrize(("batch", "size"), [(1, 300), (3, 150), (17, 40)])
 @pytest.mark.parametrize(("cell", "attributes"), CELLS)
 def test_the_same_bits_on_any_threads(cell, attributes, batch, size):
     model, feeds = layer(cell, layer_inputs(cell, 9, batch, size), constants=(1, 2), **attributes)

@@ -20,3 +20,6 @@ foreach(module base tensor shape kernels formats ir ops import passes runtime cp
     set_tests_properties(kernels.${isa} PROPERTIES ENVIRONMENT AZOLLA_ISA=${isa})
   endforeach()
 endforeach()
+
+add_executable(operators_page ${PROJECT_SOURCE_DIR}/scripts/operators_page.cpp)
+target_link_libraries(operators_page PRIVATE azolla_import)

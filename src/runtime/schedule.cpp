@@ -7,15 +7,12 @@
 #include "ops/view.h"
 #include "runtime/constant_operand.h"
 #include "runtime/memory_plan.h"
+#include "shape/analysis.h"
 
 namespace azl {
 namespace {
 
 using Home = Slot::Home;
-
-bool any_late(const Shape& sizes) {
-  return std::any_of(sizes.begin(), sizes.end(), [](const Dim& size) { return size.is_late(); });
-}
 
 class Scheduler {
  public:

@@ -1,9 +1,10 @@
 #include "session/pipeline.h"
 
-#include <algorithm>
+#include <optional>
 
 #include "cpu/provider.h"
 #include "passes/pipeline.h"
+#include "runtime/partition.h"
 
 namespace azl {
 namespace {
@@ -44,8 +45,11 @@ Pipeline::Pipeline(const SessionOptions& options)
 }
 
 Graph Pipeline::lower(const Graph& graph) const {
-  if (!context_.optimize) return cpu::provider().lower(graph, context_);
-  return cpu::provider().lower(optimize(graph), context_);
+  std::optional<Graph> rewritten;
+  const auto latest = [&]() -> const Graph& { return rewritten ? *rewritten : graph; };
+  if (context_.optimize) rewritten = optimize(graph);
+  if (!preferred_.empty()) rewritten = partition(latest(), preferred_, context_);
+  return cpu::provider().lower(latest(), context_);
 }
 
 ExecutablePointer Pipeline::compile(const Graph& graph) const {

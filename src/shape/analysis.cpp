@@ -1,5 +1,7 @@
 #include "shape/analysis.h"
 
+#include <algorithm>
+
 #include "shape/expression.h"
 
 namespace azl {
@@ -53,6 +55,10 @@ class Substitution {
 
 std::optional<Dim> substitute(const Dim& dim, SymbolValues replacement) {
   return Substitution(replacement).apply(dim);
+}
+
+bool any_late(DimSpan sizes) {
+  return std::any_of(sizes.begin(), sizes.end(), [](const Dim& size) { return size.is_late(); });
 }
 
 bool is_broadcast_of(const Dim& whole, const Dim& part) {

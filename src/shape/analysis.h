@@ -14,6 +14,8 @@ using SymbolValues = FunctionRef<std::optional<Dim>(const Dim& symbol)>;
 // `dim` with each symbol replaced, or nothing if one of them has no replacement.
 std::optional<Dim> substitute(const Dim& dim, SymbolValues replacement);
 
+bool any_late(DimSpan sizes);
+
 // Whether `whole` is the result of broadcasting `part` with something.
 bool is_broadcast_of(const Dim& whole, const Dim& part);
 

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "cpu/kernel_table.h"
+#include "runtime/partition.h"
 #include "runtime/variants.h"
 #include "tensor/convert.h"
 
@@ -170,6 +171,22 @@ class DeferredKernel final : public Kernel {
   Variants variants_;
 };
 
+class CallKernel final : public Kernel {
+ public:
+  CallKernel(const Call& op, const Compiler& /*compiler*/) : executable_(op.executable) {}
+
+  bool makes_outputs() const override { return true; }
+
+  void run(const KernelCall& call) const override {
+    Data results(call.output_count());
+    run_subgraph(*executable_, inputs_from(call, 0), results, call.run());
+    set_outputs(call, results);
+  }
+
+ private:
+  ExecutablePointer executable_;
+};
+
 template <class Op, class OpKernel>
 KernelPointer make(KernelSetup& setup) {
   return std::make_unique<OpKernel>(setup.op<Op>(), *setup.context().compiler);
@@ -181,6 +198,7 @@ void add_control_flow_kernels(KernelTable& table) {
   table.insert(table.end(), {
                                 {kOpId<If>, make<If, IfKernel>},
                                 {kOpId<Loop>, make<Loop, LoopKernel>},
+                                {kOpId<Call>, make<Call, CallKernel>},
                                 {kOpId<Deferred>, make<Deferred, DeferredKernel>},
                             });
 }

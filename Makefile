@@ -1,0 +1,62 @@
+# A thin front for CMake, pytest and the benchmark. It installs what they need first.
+
+BUILD_PACKAGES := g++ cmake ninja-build ccache pkg-config python3-dev python3-venv libcli11-dev \
+	libfmt-dev libgtest-dev libhwy-dev libprotozero-dev libre2-dev nlohmann-json3-dev
+LINT_PACKAGES := clang-format-19 clang-tidy-19
+
+VENV := $(CURDIR)/.venv
+PYTHON := .venv/bin/python
+BUILD := build/test
+export PATH := $(VENV)/bin:$(PATH)
+export PYTHONPATH := $(CURDIR)/$(BUILD)/python
+
+.PHONY: help demo test bench lint docs build package configure setup packages clean
+
+help:
+	@echo "make demo    read the text in a picture with PP-OCR (IMAGE=your.png for your own)"
+	@echo "make test    build everything and run the C++ and Python tests"
+	@echo "make bench   time Azolla beside ONNX Runtime and OpenVINO (options in ARGS)"
+	@echo "make lint    check formatting, types and clang-tidy's findings"
+	@echo "make docs    regenerate docs/operators.md"
+
+demo: package
+	@$(PYTHON) examples/python/read_text.py $(if $(IMAGE),"$(IMAGE)")
+
+test: build
+	ctest --preset test
+	$(PYTHON) -m pytest -q -n auto
+
+bench: package
+	$(PYTHON) -m pip install -q -r bench/requirements.txt
+	$(PYTHON) -m bench $(ARGS)
+
+lint: build
+	@scripts/install-packages.sh $(LINT_PACKAGES)
+	scripts/lint.sh $(BUILD)
+
+docs: configure
+	cmake --build --preset test --target operators_page
+	$(BUILD)/tests/operators_page > docs/operators.md
+
+build: configure
+	cmake --build --preset test
+
+package: configure
+	cmake --build --preset test --target azolla_python
+
+configure: setup
+	cmake --preset test -DPython_EXECUTABLE="$(VENV)/bin/python" --log-level=WARNING
+
+setup: .venv/ready
+
+packages:
+	@scripts/install-packages.sh $(BUILD_PACKAGES)
+
+.venv/ready: requirements-dev.txt requirements-models.txt | packages
+	test -x "$(PYTHON)" || python3 -m venv .venv
+	$(PYTHON) -m pip install -q -r requirements-dev.txt
+	$(PYTHON) -m pip install -q --no-deps --ignore-requires-python -r requirements-models.txt
+	touch $@
+
+clean:
+	rm -rf build .venv

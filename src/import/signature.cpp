@@ -114,7 +114,9 @@ Values Signature::add_inputs(Graph& graph, std::span<const Datum> inputs) const 
     } else if (twin.input != input || twin.axis != axis) {
       dim = types[twin.input].shape[twin.axis];
     } else {
-      dim = Dim::symbol(dim.is_symbol() ? to_string(dim) : "", lowest);
+      // The last resort at load assumes nothing: some models work only on an empty input.
+      const bool may_be_empty = inputs.empty() && !graph.options().speculate;
+      dim = Dim::symbol(dim.is_symbol() ? to_string(dim) : "", may_be_empty ? 0 : lowest);
     }
   }
 

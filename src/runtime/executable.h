@@ -34,7 +34,7 @@ class Compiler {
 };
 
 struct CompileContext {
-  Threads threads;
+  Threads threads{1};
   bool optimize = false;
 
   // Both are null while constants are being evaluated.

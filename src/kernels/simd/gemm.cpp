@@ -18,15 +18,23 @@ HWY_BEFORE_NAMESPACE();
 namespace azl::kernels::AZL_TARGET {
 namespace {
 
-// Up to this many rows, the right operand is read as it lies instead of being laid out as floats.
+// Up to this many rows, a right operand that is not packed is read where it lies.
 constexpr int64_t kFewRows = 2 * kTileRows;
+
+// Up to this many rows, each strip decodes 16-bit weights for itself; more share a copy as floats.
+constexpr int64_t kMostRowsDecoding =
+    kIsa == Isa::kBaseline || kIsa == Isa::kSse4 ? kTileRows : 8 * kTileRows;
 
 // A single row takes this many panels at once, to have enough sums in flight. It reads so fast that
 // the processor's own prefetching does best.
 constexpr int kPanelsForOneRow = 4 / kTileVectors;
+constexpr int kRowWidth = kPanelsForOneRow * kPanelWidth;
 
 // How far ahead of its use a streamed weight is fetched.
 constexpr int64_t kStreamAheadBytes = 4096;
+
+// A tile this deep has time to fetch its residual and the place for its results.
+constexpr int64_t kLeastDepthToFetchResults = 64;
 
 // Panels of equal width, from some step of the depth on.
 template <class Weight>
@@ -55,6 +63,15 @@ struct Pass {
   int64_t next_panel_bytes = 0;
 };
 
+template <int kRows, int kVectors>
+HWY_INLINE void fetch_tile(const float* corner, int64_t stride) {
+  for (int row = 0; row < kRows; ++row) {
+    AZL_UNROLL for (int at = 0; at < kVectors * kLanes; at += kCacheLine / sizeof(float)) {
+      __builtin_prefetch(corner + row * stride + at, 0, 2);
+    }
+  }
+}
+
 template <int kRows, int kVectors, class Weight>
 HWY_NOINLINE void multiply_strip(const Pass& pass, Panels<Weight> right, int64_t row,
                                  uintptr_t fetch, int64_t fetch_step) {
@@ -62,6 +79,13 @@ HWY_NOINLINE void multiply_strip(const Pass& pass, Panels<Weight> right, int64_t
   const float* left[kRows];
   AZL_UNROLL for (int i = 0; i < kRows; ++i) left[i] = pass.left + (row + i) * pass.left_stride;
   for (int64_t column = 0; column < pass.columns; column += kPanelWidth) {
+    float* target = pass.target + row * pass.target_stride + column;
+    if (pass.depth >= kLeastDepthToFetchResults) {
+      fetch_tile<kRows, kVectors>(target, pass.target_stride);
+      if (const float* residual = pass.epilogue.at(row, column).residual) {
+        fetch_tile<kRows, kVectors>(residual, pass.epilogue.residual_row_stride);
+      }
+    }
     Tile<kRows, kVectors> tile;
     if (pass.earlier_sums == nullptr) {
       tile.clear();
@@ -74,9 +98,8 @@ HWY_NOINLINE void multiply_strip(const Pass& pass, Panels<Weight> right, int64_t
                                                right.step_stride, pass.depth, {ahead, fetch_step});
 
     const Epilogue epilogue = pass.epilogue.at(row, column);
-    float* target = pass.target + row * pass.target_stride + column;
     const int64_t columns = std::min<int64_t>(pass.columns, kPanelWidth);
-    if constexpr (kRows == kTileRows && std::is_same_v<Weight, float>) {
+    if constexpr (kRows == 1 || (kRows == kTileRows && std::is_same_v<Weight, float>)) {
       tile.finish(epilogue, target, pass.target_stride, columns);
     } else {
       tile.finish_through_memory(epilogue, target, pass.target_stride, columns);
@@ -110,23 +133,26 @@ void run_pass(const Pass& pass, Panels<Weight> right) {
   }
 }
 
-// One row by kPanelsForOneRow whole panels, over the whole depth.
+// One row by `columns` of packed weights, a multiple of kRowWidth, over the whole depth.
 template <class Weight>
-HWY_NOINLINE void multiply_row(const Gemm& product, int64_t row, int64_t column,
-                               Panels<Weight> right) {
+HWY_NOINLINE void multiply_row(const Gemm& product, int64_t row, int64_t first, int64_t columns) {
+  const int64_t depth = product.depth;
   const float* const left[] = {product.left.at(row, 0)};
-  Tile<1, kTileVectors> tiles[kPanelsForOneRow];
-  AZL_UNROLL for (int i = 0; i < kPanelsForOneRow; ++i) tiles[i].clear();
-  for (int64_t k = 0; k < product.depth; ++k) {
+  float* target = product.result + row * product.result_stride;
+  for (int64_t column = first; column < first + columns; column += kRowWidth) {
+    const Weight* right = static_cast<const Weight*>(product.packed->data()) + column * depth;
+    Tile<1, kTileVectors> tiles[kPanelsForOneRow];
+    AZL_UNROLL for (int i = 0; i < kPanelsForOneRow; ++i) tiles[i].clear();
+    _Pragma("GCC unroll 2") for (int64_t k = 0; k < depth; ++k) {
+      AZL_UNROLL for (int i = 0; i < kPanelsForOneRow; ++i) {
+        tiles[i].step(left, k, right + (i * depth + k) * kPanelWidth);
+      }
+    }
     AZL_UNROLL for (int i = 0; i < kPanelsForOneRow; ++i) {
-      tiles[i].step(left, k, right.data + i * right.panel_stride + k * kPanelWidth);
+      const int64_t at = column + i * kPanelWidth;
+      tiles[i].finish(product.epilogue.at(row, at), target + at, 0);
     }
   }
-  HWY_ALIGN float sums[kPanelsForOneRow * kPanelWidth];
-  AZL_UNROLL for (int i = 0; i < kPanelsForOneRow; ++i) tiles[i].store(sums + i * kPanelWidth, 0);
-  float* target = product.result + row * product.result_stride + column;
-  finish_block(product.epilogue.at(row, column), sums, 0, target, 0, 1,
-               kPanelsForOneRow * kPanelWidth);
 }
 
 // The pass that would do the block's whole depth.
@@ -184,7 +210,7 @@ HWY_INLINE void run_on_copy(const Pass& pass, const LayOut& lay_out) {
 template <class Weight>
 void run_packed_pass(const Pass& pass, Panels<Weight> right) {
   if (std::is_same_v<Weight, float> ||
-      (pass.rows <= kFewRows && right.step_stride == kPanelWidth)) {
+      (pass.rows <= kMostRowsDecoding && right.step_stride == kPanelWidth)) {
     return run_pass(pass, right);
   }
   run_on_copy(pass, [&](int64_t panel, float* target) HWY_ATTR {
@@ -196,19 +222,16 @@ void run_packed_pass(const Pass& pass, Panels<Weight> right) {
 
 template <class Weight>
 void multiply_packed(const Gemm& product, GemmBlock block) {
+  if (block.rows == 1 && block.columns >= kRowWidth) {
+    const int64_t columns = block.columns - block.columns % kRowWidth;
+    multiply_row<Weight>(product, block.row, block.column, columns);
+    block.column += columns;
+    block.columns -= columns;
+    if (block.columns == 0) return;
+  }
   const int64_t width = panel_width_of(block.columns);
   const auto* all = static_cast<const Weight*>(product.packed->data());
-  Panels<Weight> right{all + block.column * product.depth, width, width * product.depth};
-
-  constexpr int64_t kRowWidth = kPanelsForOneRow * kPanelWidth;
-  while (block.rows == 1 && block.columns >= kRowWidth) {
-    multiply_row(product, block.row, block.column, right);
-    right.data += kRowWidth * product.depth;
-    block.column += kRowWidth;
-    block.columns -= kRowWidth;
-  }
-  if (block.columns == 0) return;
-
+  const Panels<Weight> right{all + block.column * product.depth, width, width * product.depth};
   const auto run = [&](Pass pass, int64_t first, int64_t bytes_ahead) HWY_ATTR {
     const Weight* start = right.data + first * width;
     pass.next = reinterpret_cast<uintptr_t>(start) + bytes_ahead;

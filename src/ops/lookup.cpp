@@ -22,6 +22,12 @@ Types FindKeys::infer(Graph& /*graph*/, ValueSpan inputs) const {
   return {{DType::kInt64, inputs[0].shape()}};
 }
 
+Types EncodeOneHot::infer(Graph& graph, ValueSpan inputs) const {
+  Shape shape = search.infer(graph, inputs)[0].shape;
+  shape.emplace_back(search.keys.tensor.count());
+  return {{DType::kFloat32, shape}};
+}
+
 Types CountNgrams::infer(Graph& /*graph*/, ValueSpan inputs) const {
   check_comparable(inputs[0], tokens);
   Shape shape = inputs[0].shape();

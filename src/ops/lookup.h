@@ -27,6 +27,17 @@ struct FindKeys {
   bool operator==(const FindKeys&) const = default;
 };
 
+// Each element as float32 zeros along a new last axis, with a 1 at the position that FindKeys
+// gives.
+struct EncodeOneHot {
+  static constexpr std::string_view kName = "encode_one_hot";
+
+  FindKeys search;
+
+  Types infer(Graph& graph, ValueSpan inputs) const;
+  bool operator==(const EncodeOneHot&) const = default;
+};
+
 // How often each n-gram occurs along the last axis, which becomes one of `width` float32 counts.
 struct CountNgrams {
   static constexpr std::string_view kName = "count_ngrams";

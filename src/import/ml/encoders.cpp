@@ -64,9 +64,7 @@ Value one_hot_encoder(NodeContext& node) {
   const Tensor categories = list_attribute(node, {"cats_int64s", "cats_strings"});
   Value x = node.input(0);
   if (is_float(x.dtype())) x = cast(x, DType::kInt64);
-  const Value positions = emit(FindKeys{{categories}, !node.flag("zeros", true)}, {x});
-  const Value is_hot = equal(unsqueeze(positions, {-1}), iota(node.graph(), categories.count()));
-  return cast(is_hot, DType::kFloat32);
+  return emit(EncodeOneHot{{.keys = {categories}, .must_find = !node.flag("zeros", true)}}, {x});
 }
 
 Value zip_map(NodeContext& node) {

@@ -26,11 +26,13 @@ class Flattener {
     for (const Forest::Link link : forest_.bottom_up_order()) {
       subtrees_[link] = flatten(forest_.branches[link]);
     }
+    uint32_t end = 0;
     for (const Forest::Link link : forest_.roots) {
       const Subtree tree = subtree(link);
+      if (tree.depth > 0) end = std::max(end, tree.top.children + 2);
       const int64_t target = tree.target == kNoVotes ? 0 : tree.target;
       flat_.trees.push_back(
-          {place(tree), tree.depth, is_summed() ? target : Flat::kSeveralTargets});
+          {place(tree), tree.depth, end, is_summed() ? target : Flat::kSeveralTargets});
     }
     if (flat_.columns.empty()) flat_.columns.push_back({0, 0});
   }

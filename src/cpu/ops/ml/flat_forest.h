@@ -41,6 +41,7 @@ struct FlatForest {
   struct Tree {
     uint32_t root;
     uint32_t depth;
+    uint32_t end;    // Its other nodes lie before this one, after those of the tree before it.
     int64_t target;  // The one that all its votes are summed into, or kSeveralTargets.
   };
 

@@ -71,17 +71,33 @@ std::string element_text(const Tensor& tensor, int64_t index) {
   return formatted("\"{}\"", tensor.values<StringRef>()[index].view());
 }
 
+Ints find_input(const KernelCall& call, const KeyIndex& index, bool must_find) {
+  const Tensor elements = call.input_tensor(0);
+  Ints positions = index.find(elements);
+  for (int64_t i = 0; must_find && i < elements.count(); ++i) {
+    if (positions[i] != index.missing()) continue;
+    fail("{} is not one of the known values", element_text(elements, i));
+  }
+  return positions;
+}
+
 KernelPointer make_find_keys(KernelSetup& setup) {
   const FindKeys& op = setup.op<FindKeys>();
   return make_kernel([index = KeyIndex(op.keys), must_find = op.must_find](const KernelCall& call) {
-    const Tensor elements = call.input_tensor(0);
-    const Ints positions = index.find(elements);
-    const auto unknown = std::find(positions.begin(), positions.end(), index.missing());
-    if (must_find && unknown != positions.end()) {
-      fail("{} is not one of the known values",
-           element_text(elements, unknown - positions.begin()));
-    }
+    const Ints positions = find_input(call, index, must_find);
     std::copy(positions.begin(), positions.end(), call.output().as<int64_t>());
+  });
+}
+
+KernelPointer make_one_hot(KernelSetup& setup) {
+  const FindKeys& op = setup.op<EncodeOneHot>().search;
+  return make_kernel([index = KeyIndex(op.keys), must_find = op.must_find](const KernelCall& call) {
+    auto* row = call.output().as<float>();
+    std::fill_n(row, call.output().count, 0.0F);
+    for (const int64_t position : find_input(call, index, must_find)) {
+      if (position != index.missing()) row[position] = 1;
+      row += call.output().dim(-1);
+    }
   });
 }
 
@@ -238,6 +254,7 @@ KernelPointer make_cast_map(KernelSetup& setup) {
 
 void add_lookup_kernels(KernelTable& table) {
   table.push_back({kOpId<FindKeys>, make_find_keys});
+  table.push_back({kOpId<EncodeOneHot>, make_one_hot});
   table.push_back({kOpId<CountNgrams>, make_count_ngrams});
   table.push_back({kOpId<ZipMap>, make_zip_map});
   table.push_back({kOpId<VectorizeMap>, make_vectorize_map});

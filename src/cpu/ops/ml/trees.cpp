@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "cpu/ops/ml/flat_forest.h"
 #include "cpu/ops/ml/kernels.h"
@@ -22,13 +23,17 @@ constexpr int64_t kMostBlockRows = 512;
 // About 10 microseconds of work.
 constexpr int64_t kLeastStepsPerTask = 16'000;
 
-// How often walks stop to see whether all have reached leaves, as they soon do in a lopsided tree.
+// In a deep tree the walks stop now and then to see whether all have reached leaves.
+constexpr uint32_t kUncheckedSteps = 10;
 constexpr uint32_t kStepsPerCheck = 4;
+
+// How much of the next tree each group of rows fetches: a block of rows covers a tree of depth 10.
+constexpr size_t kNodesPerFetch = 32;
 
 // The minimum or maximum of no votes: a NaN that arithmetic does not make.
 constexpr uint64_t kNoScore = ~uint64_t{0};
 
-using Walks = std::array<uint32_t, kWalks>;
+using Walks = std::array<size_t, kWalks>;
 
 template <class Float>
 class TreeKernel final : public Kernel {
@@ -54,6 +59,7 @@ class TreeKernel final : public Kernel {
  private:
   using Flat = FlatForest<Float>;
   using Key = typename Flat::Key;
+  using Node = typename Flat::Node;
   using Tree = typename Flat::Tree;
 
   int64_t column_count() const { return std::ssize(flat_.columns); }
@@ -85,26 +91,34 @@ class TreeKernel final : public Kernel {
     }
   }
 
-  // Walk i reads the row at `keys + i * kRowStep`.
+  // Walk i reads the row at `keys + i * kRowStep`. This is not inlined, so that the walks have the
+  // registers to themselves.
   template <int kRowStep>
-  [[gnu::always_inline]] void descend(Walks& walks, const Key* keys, uint32_t depth) const {
-    const auto* nodes = flat_.nodes.data();
-    for (uint32_t left = depth; left > 0; --left) {
+  [[gnu::noinline]] static void step(const Node* __restrict nodes, const Key* __restrict keys,
+                                     Walks& __restrict walks, uint32_t count) {
+    do {
 #pragma GCC unroll 8
       for (int i = 0; i < kWalks; ++i) {
-        const auto& node = nodes[walks[i]];
-        walks[i] =
-            node.children + ((keys + i * kRowStep)[node.key_offset] > node.threshold ? 1 : 0);
+        const Node& node = nodes[walks[i]];
+        const Key key = (keys + i * kRowStep)[node.key_offset];
+        walks[i] = node.children + (key > node.threshold ? 1 : 0);
       }
-      if (left % kStepsPerCheck != 0 || left == kStepsPerCheck) continue;
-      bool done = true;
-#pragma GCC unroll 8
-      for (int i = 0; i < kWalks; ++i) done = done && nodes[walks[i]].children == walks[i];
-      if (done) return;
+    } while (--count > 0);
+  }
+
+  template <int kRowStep>
+  void descend(Walks& walks, const Key* keys, uint32_t depth) const {
+    const Node* nodes = flat_.nodes.data();
+    const auto is_leaf = [&](size_t node) { return nodes[node].children == node; };
+    for (uint32_t most = kUncheckedSteps; depth > 0; most = kStepsPerCheck) {
+      const uint32_t count = std::min(depth, most);
+      step<kRowStep>(nodes, keys, walks, count);
+      depth -= count;
+      if (depth > 0 && std::all_of(walks.begin(), walks.end(), is_leaf)) return;
     }
   }
 
-  void add_votes(uint32_t node, double* scores) const {
+  void add_votes(size_t node, double* scores) const {
     const uint32_t leaf = flat_.leaves[node];
     const std::span<const Forest::Vote> votes(votes_.data() + vote_starts_[leaf],
                                               votes_.data() + vote_starts_[leaf + 1]);
@@ -119,16 +133,29 @@ class TreeKernel final : public Kernel {
     }
   }
 
-  [[gnu::always_inline]] void score(int64_t target, uint32_t node, double* scores) const {
+  [[gnu::always_inline]] void score(int64_t target, size_t node, double* scores) const {
     if (target == Flat::kSeveralTargets) return add_votes(node, scores);
     scores[target] += flat_.weights[node];
   }
 
-  void walk_rows(const Tree tree, const Key* keys, int64_t groups, double* scores) const {
+  // Asks for the kNodesPerFetch nodes from `first` on, and for their weights.
+  [[gnu::always_inline]] void fetch(size_t first) const {
+    const auto* nodes = reinterpret_cast<const char*>(flat_.nodes.data() + first);
+    for (size_t at = 0; at < kNodesPerFetch * sizeof(Node); at += 64)
+      __builtin_prefetch(nodes + at, 0, 2);
+    for (size_t at = 0; at < kNodesPerFetch; at += 8)
+      __builtin_prefetch(&flat_.weights[first + at], 0, 2);
+  }
+
+  // Meanwhile it fetches the next tree, whose nodes end at `next_end`.
+  void walk_rows(const Tree tree, size_t next_end, const Key* keys, int64_t groups,
+                 double* scores) const {
+    size_t fetched = tree.end;
     for (int64_t group = 0; group < groups; ++group, keys += kWalks * column_count()) {
       Walks walks;
-#pragma GCC unroll 8
-      for (int i = 0; i < kWalks; ++i) walks[i] = tree.root;
+      walks.fill(tree.root);
+      if (fetched + kNodesPerFetch <= next_end)
+        fetch(std::exchange(fetched, fetched + kNodesPerFetch));
       descend<1>(walks, keys, tree.depth);
 #pragma GCC unroll 8
       for (int i = 0; i < kWalks; ++i, scores += targets_) score(tree.target, walks[i], scores);
@@ -175,8 +202,9 @@ class TreeKernel final : public Kernel {
     for (int64_t row = 0; row < rows && x.count > 0; ++row) {
       make_keys(x.as<Float>() + (first + row) * x.dim(1), keys_of_row(keys, row));
     }
-    if (rows >= kWalks) {
-      for (const Tree& tree : flat_.trees) walk_rows(tree, keys, rows / kWalks, scores);
+    for (size_t i = 0; rows >= kWalks && i < flat_.trees.size(); ++i) {
+      const size_t next_end = i + 1 < flat_.trees.size() ? flat_.trees[i + 1].end : 0;
+      walk_rows(flat_.trees[i], next_end, keys, rows / kWalks, scores);
     }
     for (int64_t row = rows / kWalks * kWalks; row < rows; ++row) {
       walk_trees(keys_of_row(keys, row), scores + row * targets_);

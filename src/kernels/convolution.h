@@ -39,8 +39,6 @@ struct FilterShape {
   // The number of terms in each result.
   int64_t depth() const { return taps() * inputs; }
 
-  bool is_depthwise() const { return inputs == 1 && outputs == 1 && groups > 1; }
-
   // Whether the channels of the input may have any stride. This holds for a network's first layer.
   bool reads_any_layout() const { return groups == 1 && inputs <= 4; }
 };

@@ -225,6 +225,16 @@ TEST(Convolution, Depthwise) {
   r.check(200, [&] { return r.make(r.pick({2, 7, 16, 27, 48}), 1, 1); });
 }
 
+TEST(Convolution, NarrowGroups) {
+  RandomCases r;
+  r.check(100, [&] {
+    const int64_t members = r.pick({2, 4, 8});
+    Case c = r.make(r.pick({2, 5, 9}), members, members);
+    c.transposed = r.pick({0, 0, 1}) == 1;
+    return c;
+  });
+}
+
 TEST(Convolution, PlanarFirstLayer) {
   RandomCases r;
   r.check(80, [&] {

@@ -20,10 +20,21 @@ WeightView dense_weights(const FilterShape& shape, const float* data) {
   return view;
 }
 
+bool runs_as_depthwise(const FilterShape& shape) {
+  if (shape.groups == 1 || shape.inputs != shape.outputs) return false;
+  const int64_t lanes = active<DirectConvKernels>().lanes;
+  const bool share_vectors = shape.inputs < lanes && lanes % shape.inputs == 0;
+  return shape.inputs == 1 || (share_vectors && shape.groups * shape.inputs >= lanes);
+}
+
 void pack_depthwise(const FilterShape& shape, const WeightView& weights, float* target) {
   for (const int64_t tap : weights.tap_offsets) {
-    for (int64_t channel = 0; channel < shape.groups; ++channel) {
-      *target++ = weights.data[channel * weights.group_stride + tap];
+    for (int64_t input = 0; input < shape.inputs; ++input) {
+      for (int64_t group = 0; group < shape.groups; ++group) {
+        const float* source =
+            weights.data + tap + input * weights.input_stride + group * weights.group_stride;
+        for (int64_t i = 0; i < shape.outputs; ++i) *target++ = source[i * weights.output_stride];
+      }
     }
   }
 }
@@ -59,12 +70,12 @@ ImageLayout ImageLayout::dense(int64_t batch, std::array<int64_t, kConvAxes> siz
 struct Convolution::Filters {
   FilterShape shape;
   const float* packed;
-  std::optional<DirectFilter> direct;
+  std::optional<DirectFilter> direct;  // Unless it runs as depthwise.
   std::array<LazyWinogradFilter, kWinogradForms.size()> winograd;
 };
 
 int64_t Convolution::packed_size(const FilterShape& shape) {
-  if (shape.is_depthwise()) return shape.taps() * shape.groups;
+  if (runs_as_depthwise(shape)) return shape.depth() * shape.groups * shape.outputs;
   return DirectFilter(shape, nullptr).packed_size();
 }
 
@@ -75,7 +86,7 @@ void Convolution::pack(const FilterShape& shape, const float* weights, float* pa
 
 void Convolution::pack(const FilterShape& shape, const WeightView& weights, float* packed,
                        const Threads& threads) {
-  if (shape.is_depthwise()) {
+  if (runs_as_depthwise(shape)) {
     pack_depthwise(shape, weights, packed);
   } else {
     DirectFilter(shape, nullptr).pack(weights, packed, threads);
@@ -84,7 +95,7 @@ void Convolution::pack(const FilterShape& shape, const WeightView& weights, floa
 
 Convolution::Convolution(const FilterShape& shape, const float* packed)
     : filters_(new Filters{shape, packed}) {
-  if (!shape.is_depthwise()) filters_->direct.emplace(shape, packed);
+  if (!runs_as_depthwise(shape)) filters_->direct.emplace(shape, packed);
 }
 
 Convolution::Convolution(Convolution&&) noexcept = default;
@@ -99,7 +110,7 @@ void Convolution::run(const ConvProblem& problem, const Threads& threads) const 
   if (problem.from.channel_stride != 1 && shape().groups * shape().inputs > 1) {
     AZL_ASSERT(shape().reads_any_layout());
     convolve_first_layer(*filters_->direct, problem, threads);
-  } else if (shape().is_depthwise()) {
+  } else if (!filters_->direct) {
     active<DepthwiseKernels>().convolve(shape(), filters_->packed, problem, threads);
   } else if (const std::optional<int> form = best_winograd_form(shape(), problem.to)) {
     filters_->winograd[*form].get(*filters_->direct, *form, threads).run(problem, threads);

@@ -8,6 +8,7 @@
 
 #include "kernels/convolution/pixel_tiles.h"
 #include "kernels/dispatch.h"
+#include "kernels/gemm_kernels.h"
 
 namespace azl::kernels {
 namespace {
@@ -57,6 +58,34 @@ int tile_pixels_for(const Panel& widest) {
   return tile_pixels(kernels.registers, static_cast<int>(ceil_div(widest.width, kernels.lanes)));
 }
 
+// Fills the rows of a panel that belong to `count` inputs from `first`.
+void pack_inputs(const FilterShape& shape, const WeightView& source, const Panel& panel,
+                 int64_t first, int64_t count, float* packed) {
+  const auto [lowest, highest] = std::ranges::minmax(source.tap_offsets);
+  const float* from = source.data + panel.first_output / shape.outputs * source.group_stride +
+                      panel.first_output % shape.outputs * source.output_stride +
+                      first * source.input_stride;
+  // Where the taps of successive inputs are adjacent, one vectorised transposition serves them all.
+  const bool is_dense = lowest == 0 && highest + 1 == source.input_stride;
+  const int64_t rows = is_dense ? count * source.input_stride : 0;
+  const Scratch turned(rows * panel.columns * sizeof(float));
+  const auto copy = active<MatrixCopyKernels>().copy;
+  copy({sizeof(float), rows, panel.columns, from, 1, source.output_stride, turned.as<float>(),
+        panel.columns});
+  const int64_t scale = is_dense ? panel.columns : 1;
+  for (int64_t tap = 0; tap < shape.taps(); ++tap) {
+    float* target = packed + (tap * shape.inputs + first) * panel.width;
+    if (panel.columns < panel.width) std::fill_n(target, count * panel.width, 0.0F);
+    copy({.rows = count,
+          .columns = panel.columns,
+          .source = (is_dense ? turned.as<float>() : from) + source.tap_offsets[tap] * scale,
+          .row_stride = source.input_stride * scale,
+          .column_stride = is_dense ? 1 : source.output_stride,
+          .target = target,
+          .target_stride = panel.width});
+  }
+}
+
 }  // namespace
 
 std::span<const Panel> share_of(std::span<const Panel> panels, int64_t part, int64_t parts) {
@@ -74,26 +103,15 @@ DirectFilter::DirectFilter(const FilterShape& shape, const float* packed)
 
 void DirectFilter::pack(const WeightView& source, float* packed, const Threads& threads) const {
   // A few inputs at a time, so that the lines of the source are used up while they are cached.
-  constexpr int64_t kInputsAtOnce = 16;
-  const int64_t blocks = ceil_div(shape_.inputs, kInputsAtOnce);
-  const auto pack_block = [&](const Panel& panel, int64_t first_input) {
-    const float* from = source.data + panel.first_output / shape_.outputs * source.group_stride +
-                        panel.first_output % shape_.outputs * source.output_stride;
-    float* to = packed + panel.position * shape_.depth();
-    const int64_t end = std::min(first_input + kInputsAtOnce, shape_.inputs);
-    for (int64_t input = first_input; input < end; ++input) {
-      for (int64_t tap = 0; tap < shape_.taps(); ++tap) {
-        const float* column = from + input * source.input_stride + source.tap_offsets[tap];
-        float* row = to + (tap * shape_.inputs + input) * panel.width;
-        for (int64_t i = 0; i < panel.columns; ++i) row[i] = column[i * source.output_stride];
-        std::fill(row + panel.columns, row + panel.width, 0.0F);
-      }
+  const int64_t block = std::max<int64_t>(128 / shape_.taps(), 1);
+  const int64_t blocks = ceil_div(shape_.inputs, block);
+  threads.for_ranges(std::ssize(panels_) * blocks, 4, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const Panel& panel = panels_[i / blocks];
+      const int64_t first = i % blocks * block;
+      pack_inputs(shape_, source, panel, first, std::min(block, shape_.inputs - first),
+                  packed + panel.position * shape_.depth());
     }
-  };
-  const int64_t grain = 16 / shape_.taps();
-  threads.for_ranges(std::ssize(panels_) * blocks, grain, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i)
-      pack_block(panels_[i / blocks], i % blocks * kInputsAtOnce);
   });
 }
 

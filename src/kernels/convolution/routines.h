@@ -92,7 +92,8 @@ struct DirectConvKernels {
 };
 
 struct DepthwiseKernels {
-  // The weights are [taps][channels].
+  // Also for groups of a power of two channels, in and out, that share vectors. The weights are
+  // [taps][inputs of a group][channels].
   void (*convolve)(const FilterShape& shape, const float* weights, const ConvProblem& problem,
                    const Threads& threads);
 };

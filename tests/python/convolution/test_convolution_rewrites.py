@@ -129,6 +129,16 @@ def test_a_residual_block_is_two_convolutions():
     assert plan == plan_of(first + " y = Conv(c, point)")
 
 
+def test_half_convolutions_convert_only_at_the_ends():
+    text = """(float16[1,8,6,6] x) => (float16[] y) {
+        a = Conv<pads=[1,1,1,1]>(x, w, b) c = Relu(a) d = Conv(c, point) e = Add(c, d) y = Relu(e)
+    }"""
+    constants = {name: CONSTANTS[name].astype(np.float16) for name in ("w", "b", "point")}
+    model = parse(text, **constants)
+    check(model, {"x": normal(1, 8, 6, 6, dtype=np.float16)}, run_onnxruntime)
+    assert "fused_conv fused_conv" in " ".join(planned_operators(model))
+
+
 def test_zero_padding_joins_the_window():
     assert "pad" not in plan_of("a = Pad(x, border) y = Conv<pads=[1,0,0,1], strides=[2,1]>(a, w)")
     assert "pad" not in between_convolutions("c = Pad(a, border, zero)")

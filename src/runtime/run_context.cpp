@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
+#include "base/recycling.h"
+
 namespace azl {
 namespace {
 
@@ -37,6 +39,11 @@ void RunContext::poll() {
 }
 
 Tensor RunContext::allocate(DType dtype, Ints dims) {
+  const int64_t size = byte_size(dtype, element_count(dims));
+  if (!budget_ && size >= RecycledBuffer::kSmallest && !is_sub_byte(dtype)) {
+    const auto buffer = std::make_shared<RecycledBuffer>(size);
+    return {dtype, std::move(dims), buffer->data(), buffer};
+  }
   if (!budget_) return {dtype, std::move(dims)};
 
   struct Counted final : Storage {
@@ -46,7 +53,6 @@ Tensor RunContext::allocate(DType dtype, Ints dims) {
     int64_t size;
     Tensor tensor;
   };
-  const int64_t size = byte_size(dtype, element_count(dims));
   charge(size);
   const auto counted = std::make_shared<Counted>(budget_, size);
   counted->tensor = Tensor(dtype, dims);

@@ -13,6 +13,8 @@
 
 namespace azl {
 
+struct LoadedModel;
+
 struct SessionOptions {
   int threads = 0;  // 0 means every available core.
   bool optimize = true;
@@ -62,9 +64,10 @@ class Session {
   // The graph that runs, after every pass, one node a line.
   std::string plan() const;
 
+  const LoadedModel& loaded() const { return *loaded_; }
+
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  std::unique_ptr<const LoadedModel> loaded_;
 };
 
 }  // namespace azl

@@ -7,6 +7,7 @@
 #include "cpu/copy.h"
 #include "cpu/kernel_table.h"
 #include "ir/basic_ops.h"
+#include "ops/append.h"
 #include "ops/view.h"
 #include "tensor/convert.h"
 
@@ -21,18 +22,43 @@ KernelPointer make_copy(KernelSetup& setup) {
       [](const KernelCall& call) { copy_elements(call.input(0), call.output(), call.threads()); });
 }
 
+// The part of `buffer` that is shaped as `part` and begins at `start` along `axis`.
+TensorView window(TensorView buffer, const TensorView& part, int axis, int64_t start) {
+  buffer.data = buffer.as<std::byte>() + byte_size(buffer.dtype, start * buffer.strides[axis]);
+  buffer.dims = part.dims;
+  buffer.count = part.count;
+  return buffer;
+}
+
 KernelPointer make_concat(KernelSetup& setup) {
   for (size_t i = 0; i < setup.node().inputs().size(); ++i) setup.accept_misaligned(i);
   return make_kernel([axis = setup.op<Concat>().axis](const KernelCall& call) {
-    TensorView target = call.output();
-    const int64_t stride = byte_size(target.dtype, target.strides[axis]);
+    int64_t start = 0;
     for (size_t i = 0; i < call.input_count(); ++i) {
       const TensorView& part = call.input(i);
-      target.dims = part.dims;
-      target.count = part.count;
-      copy_elements(part, target, call.threads());
-      target.data = target.as<std::byte>() + part.dims[axis] * stride;
+      copy_elements(part, window(call.output(), part, axis, start), call.threads());
+      start += part.dims[axis];
     }
+  });
+}
+
+KernelPointer make_append(KernelSetup& setup) {
+  return make_kernel([axis = setup.op<Append>().axis](const KernelCall& call) {
+    const TensorView& buffer = call.input(0);
+    const TensorView& part = call.input(1);
+    const int64_t length = call.parameter(0);
+    const int64_t needed = length + part.dims[axis];
+    if (needed <= buffer.dims[axis]) {
+      call.set_output(0, call.input_datum(0));
+    } else {
+      Ints dims(buffer.dims.begin(), buffer.dims.end());
+      dims[axis] = needed + needed / 2 + 16;
+      const TensorView& roomier = call.allocate_output(0, dims);
+      dims[axis] = length;
+      const TensorView used = {buffer.data, buffer.dtype, product(dims), dims, buffer.strides};
+      copy_elements(used, window(roomier, used, axis, 0), call.threads());
+    }
+    copy_elements(part, window(call.output(), part, axis, length), call.threads());
   });
 }
 
@@ -134,6 +160,7 @@ void add_movement_kernels(KernelTable& table) {
   table.insert(table.end(), {
                                 {kOpId<Copy>, make_copy, kAllInputs},
                                 {kOpId<Concat>, make_concat, kAllInputs},
+                                {kOpId<Append>, make_append, 0b10},
                                 {kOpId<Gather>, make_gather},
                                 {kOpId<Iota>, make_iota},
                                 {kOpId<DimTensor>, make_dim_tensor},

@@ -1,0 +1,51 @@
+// The insides of a Session, which its States share.
+#pragma once
+
+#include <list>
+#include <mutex>
+
+#include "passes/grow_in_place.h"
+#include "runtime/variants.h"
+#include "session/pipeline.h"
+#include "session/session.h"
+#include "session/state.h"
+
+namespace azl {
+
+struct ModelInputs {
+  std::vector<onnx::ValueInfo> all;
+  size_t required_count = 0;
+};
+
+// The programs for one set of links.
+struct LinkedPrograms {
+  std::vector<StateLink> links;
+  std::vector<GrowingLink> growing;
+  std::unique_ptr<Variants> variants;
+};
+
+struct LoadedModel {
+  LoadedModel(onnx::Model loaded, const SessionOptions& options);
+
+  // The graph for the expected kind of inputs.
+  Graph usual_graph() const;
+
+  // Checks the inputs, and returns them with one aligned entry for each that the model declares.
+  // That is `given` itself if it is so already, and otherwise `spare`.
+  std::span<const Datum> checked(std::span<const Datum> given, std::vector<Datum>& spare) const;
+
+  onnx::Model model;
+  ModelInputs inputs;
+  uint64_t memory_limit;
+  Pipeline pipeline;
+  std::shared_ptr<const GraphSource> source;
+  Variants variants;
+
+  mutable std::mutex linking;
+  mutable std::list<LinkedPrograms> linked;
+};
+
+// Makes a result the caller's alone: it may be an input, a constant or another result.
+void unshare(Datum& result);
+
+}  // namespace azl

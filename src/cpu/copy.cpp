@@ -4,7 +4,9 @@
 #include <array>
 #include <cstring>
 
-#include "tensor/convert.h"
+#include "kernels/cast.h"
+#include "kernels/dispatch.h"
+#include "kernels/gemm_kernels.h"
 
 namespace azl::cpu {
 namespace {
@@ -13,7 +15,7 @@ constexpr int64_t kBytesPerTask = 64 << 10;
 
 // A transposition moves square tiles of this many elements a side, so that each cache line that is
 // read or written is used whole before it is evicted.
-constexpr int64_t kTile = 32;
+constexpr int64_t kTile = 64;
 
 // Strides are in bytes.
 struct Axis {
@@ -76,6 +78,12 @@ void copy_block(const std::byte* source, std::byte* target, Axis rows, Axis colu
       std::memcpy(target + row * rows.target, source + row * rows.source, columns.size * width);
     }
     return;
+  }
+  const bool transposes = rows.source == width && columns.target == width;
+  if (transposes && (width == 2 || width == 4) && std::min(rows.size, columns.size) >= 8) {
+    return kernels::active<kernels::MatrixCopyKernels>().copy({width, rows.size, columns.size,
+                                                               source, 1, columns.source / width,
+                                                               target, rows.target / width});
   }
   switch (width) {
     case 1:
@@ -144,7 +152,11 @@ DenseInput::DenseInput(const TensorView& view, DType dtype, const Threads& threa
     const Ints strides = dense_strides(dims);
     copy_elements(view, {copy_.data(), view.dtype, view.count, dims, strides}, threads);
   }
-  copy_ = view.dtype == dtype ? copy_.aligned() : convert(copy_, dtype);
+  if (view.dtype != dtype) {
+    const Tensor source = std::exchange(copy_, Tensor(dtype, dims));
+    kernels::cast(view.dtype, source.data(), dtype, copy_.data(), view.count);
+  }
+  copy_ = copy_.aligned();
   data_ = copy_.data();
 }
 
@@ -155,7 +167,8 @@ DenseOutput::DenseOutput(const TensorView& view, DType dtype) : view_(view), dat
 }
 
 void DenseOutput::commit() const {
-  if (data_ != view_.data) convert(staging_.dtype(), data_, view_.dtype, view_.data, view_.count);
+  if (data_ != view_.data)
+    kernels::cast(staging_.dtype(), data_, view_.dtype, view_.data, view_.count);
 }
 
 }  // namespace azl::cpu

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstring>
+#include <type_traits>
 
 #include "base/integers.h"
 #include "tensor/tensor.h"
@@ -55,6 +57,27 @@ void with_copy_size(int64_t bytes, const Body& body) {
     default:
       return body(bytes);
   }
+}
+
+// A type in which sums and products of T wrap, where signed overflow would be undefined.
+template <class T>
+using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+
+template <class T>
+constexpr auto kWrappingAdd =
+    [](T a, T b) { return static_cast<T>(Wrapping<T>(a) + Wrapping<T>(b)); };
+
+// y[i] = combine(y[i], x[i]), in groups of a fixed length, which compilers vectorise.
+template <class T, class Combine>
+void combine_into(T* y, const T* x, int64_t count, Combine combine) {
+  constexpr int64_t kGroup = 16 / sizeof(T);
+  int64_t i = 0;
+  for (; i + kGroup <= count; i += kGroup) {
+    T group[kGroup];
+    for (int j = 0; j < kGroup; ++j) group[j] = combine(y[i + j], x[i + j]);
+    std::memcpy(y + i, group, sizeof(group));
+  }
+  for (; i < count; ++i) y[i] = combine(y[i], x[i]);
 }
 
 }  // namespace azl::cpu

@@ -5,6 +5,8 @@
 #include <cstring>
 
 #include "cpu/loops.h"
+#include "kernels/dispatch.h"
+#include "kernels/resample.h"
 
 namespace azl::cpu {
 namespace {
@@ -24,58 +26,13 @@ Ints offsets_of(const AxisMap& map, int64_t size, int64_t stride) {
   return offsets;
 }
 
-class RowCopier {
- public:
-  // `block` is the size in bytes of what one coordinate of the mapped axis covers.
-  RowCopier(const AxisMap& map, int64_t size, int64_t block, const void* filler, int64_t width)
-      : map_(&map), block_(block) {
-    for (size_t at = 0; filler != nullptr && at < pattern_.size(); at += width) {
-      std::memcpy(&pattern_[at], filler, width);
-    }
-    const bool fills = std::any_of(map.runs.begin(), map.runs.end(),
-                                   [](auto run) { return run.source == AxisMap::kFill; });
-    if (fills || size * block > kShortRun * std::ssize(map.runs)) return;
-    word_ = std::min<int64_t>(block & -block, 8);
-    for (const int64_t offset : offsets_of(map, size, block)) {
-      for (int64_t at = 0; at < block; at += word_) words_.push_back(offset + at);
-    }
+inline void copy_bytes(const std::byte* source, std::byte* target, int64_t bytes) {
+  if (bytes == sizeof(float)) {
+    std::memcpy(target, source, sizeof(float));
+  } else {
+    std::memcpy(target, source, bytes);
   }
-
-  void fill(std::byte* target, int64_t bytes) const {
-    for (int64_t at = 0; at < bytes; at += std::ssize(pattern_)) {
-      std::memcpy(target + at, pattern_.data(), std::min<int64_t>(bytes - at, pattern_.size()));
-    }
-  }
-
-  void copy(const std::byte* source, std::byte* target) const {
-    if (!words_.empty()) return copy_words(source, target);
-    for (const auto [first, length] : map_->runs) {
-      if (first == AxisMap::kFill) {
-        fill(target, length * block_);
-      } else {
-        std::memcpy(target, source + first * block_, length * block_);
-      }
-      target += length * block_;
-    }
-  }
-
- private:
-  void copy_words(const std::byte* source, std::byte* target) const {
-    with_copy_size(word_, [words = IntSpan(words_), source, target](auto size) {
-      const size_t count = words.size();
-#pragma GCC unroll 4
-      for (size_t i = 0; i < count; ++i) {
-        std::memcpy(target + i * size, source + words[i], size);
-      }
-    });
-  }
-
-  const AxisMap* map_;
-  int64_t block_;
-  int64_t word_ = 0;
-  Ints words_;
-  std::array<std::byte, 1024> pattern_{};
-};
+}
 
 int64_t row_offset(const std::vector<Ints>& offsets, const Odometer& position) {
   int64_t total = 0;
@@ -101,36 +58,93 @@ void AxisMap::append(int64_t source, int64_t length) {
   runs.push_back({source, length});
 }
 
-void remap(const TensorView& x, const TensorView& y, std::span<const AxisMap> maps,
-           const void* filler, const Threads& threads) {
+Remap::Remap(const TensorView& x, const TensorView& y, std::vector<AxisMap> maps,
+             const void* filler) {
   const int64_t width = byte_size(y.dtype);
-  int last = y.rank() - 1;
-  while (last >= 0 && maps[last].runs.empty()) --last;
-  if (last < 0) {
-    std::memcpy(y.data, x.data, y.count * width);
+  for (size_t at = 0; filler != nullptr && at < pattern_.size(); at += width) {
+    std::memcpy(&pattern_[at], filler, width);
+  }
+  while (!maps.empty() && maps.back().runs.empty()) maps.pop_back();
+  block_ = product(y.dims.subspan(maps.size())) * width;
+  if (maps.empty()) {
+    row_.append(0);
     return;
   }
+  const int last = static_cast<int>(maps.size()) - 1;
   const Ints strides = dense_strides(x.dims);
-  std::vector<Ints> offsets(last);
   for (int axis = 0; axis < last; ++axis) {
-    offsets[axis] = offsets_of(maps[axis], y.dim(axis), strides[axis] * width);
+    offsets_.push_back(offsets_of(maps[axis], y.dim(axis), strides[axis] * width));
   }
-  const int64_t block = product(y.dims.subspan(last + 1)) * width;
-  const int64_t row_size = y.dim(last) * block;
-  const RowCopier copier(maps[last], y.dim(last), block, filler, width);
-  const IntSpan rows = y.dims.first(last);
-  threads.for_ranges(product(rows), grain_for_cost(8 + row_size / 8), [&](auto begin, auto end) {
+  row_ = std::move(maps.back());
+  source_size_ = x.dim(last) * block_;
+  const bool fills = std::any_of(row_.runs.begin(), row_.runs.end(),
+                                 [](auto run) { return run.source == AxisMap::kFill; });
+  const bool is_choppy = y.dim(last) * block_ <= kShortRun * std::ssize(row_.runs);
+  if (is_choppy && !fills && source_size_ <= INT32_MAX) list_words(y.dim(last));
+}
+
+void Remap::list_words(int64_t size) {
+  word_ = std::min<int64_t>(block_ & -block_, 4);
+  const int64_t words = block_ / word_;
+  words_.reserve(size * words);
+  for (const auto [source, length] : row_.runs) {
+    for (int64_t i = source * words; i < (source + length) * words; ++i) {
+      words_.push_back(static_cast<int32_t>(i));
+    }
+  }
+  row_ = {};
+}
+
+void Remap::fill(std::byte* target, int64_t bytes) const {
+  for (int64_t at = 0; at < bytes; at += std::ssize(pattern_)) {
+    copy_bytes(pattern_.data(), target + at, std::min<int64_t>(bytes - at, pattern_.size()));
+  }
+}
+
+void Remap::copy_runs(const std::byte* source, std::byte* target) const {
+  for (const auto [first, length] : row_.runs) {
+    const int64_t bytes = length * block_;
+    if (first == AxisMap::kFill) {
+      fill(target, bytes);
+    } else {
+      copy_bytes(source + first * block_, target, bytes);
+    }
+    target += bytes;
+  }
+}
+
+void Remap::copy_words(const std::byte* source, std::byte* target) const {
+  const auto addresses = reinterpret_cast<uintptr_t>(source) | reinterpret_cast<uintptr_t>(target);
+  if (word_ == sizeof(float) && addresses % sizeof(float) == 0) {
+    const std::span row(reinterpret_cast<const float*>(source), source_size_ / sizeof(float));
+    kernels::active<kernels::ResampleKernels>().pick(row, words_, reinterpret_cast<float*>(target));
+    return;
+  }
+  with_copy_size(word_, [&](auto size) {
+    for (const int32_t word : words_) {
+      std::memcpy(target, source + word * size, size);
+      target += size;
+    }
+  });
+}
+
+void Remap::copy(const TensorView& x, const TensorView& y, const Threads& threads) const {
+  const IntSpan rows = y.dims.first(offsets_.size());
+  const int64_t size = byte_size(y.dtype, y.count) / product(rows);
+  threads.for_ranges(product(rows), grain_for_cost(8 + size / 8), [&](int64_t begin, int64_t end) {
     Odometer position(rows, begin);
     int64_t previous = AxisMap::kFill;
     for (int64_t row = begin; row < end; ++row, position.advance()) {
-      std::byte* target = y.as<std::byte>() + row * row_size;
-      const int64_t offset = row_offset(offsets, position);
+      std::byte* target = y.as<std::byte>() + row * size;
+      const int64_t offset = row_offset(offsets_, position);
       if (offset == AxisMap::kFill) {
-        copier.fill(target, row_size);
+        fill(target, size);
       } else if (offset == previous) {
-        std::memcpy(target, target - row_size, row_size);
+        std::memcpy(target, target - size, size);
+      } else if (words_.empty()) {
+        copy_runs(x.as<std::byte>() + offset, target);
       } else {
-        copier.copy(x.as<std::byte>() + offset, target);
+        copy_words(x.as<std::byte>() + offset, target);
       }
       previous = offset;
     }

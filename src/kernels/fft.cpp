@@ -15,13 +15,17 @@ namespace {
 
 constexpr int64_t kLargestRadix = 61;
 
-// Divides them out of `length`, which ends as 1 unless it has a larger prime factor.
+// Divides them out of `length`, which ends as 1 unless it has a larger prime factor. With the odd
+// ones first, the middle bin is made of sums and differences alone, so it is real for a real
+// signal.
 std::vector<int64_t> radices_of(int64_t& length) {
   std::vector<int64_t> radices;
-  for (; length % 4 == 0; length /= 4) radices.push_back(4);
-  for (int64_t radix = 2; radix <= kLargestRadix; ++radix) {
+  const auto take = [&](int64_t radix) {
     for (; length % radix == 0; length /= radix) radices.push_back(radix);
-  }
+  };
+  for (int64_t radix = 3; radix <= kLargestRadix; radix += 2) take(radix);
+  take(4);
+  take(2);
   return radices;
 }
 

@@ -42,8 +42,6 @@ class Fft {
  public:
   explicit Fft(int64_t length);
 
-  int64_t length() const { return length_; }
-
   // How many samples of each signal the buffers must have room for.
   int64_t capacity() const { return size_; }
 

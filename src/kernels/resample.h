@@ -6,11 +6,11 @@
 
 namespace azl::kernels {
 
-// `size` successive outputs. Output i takes the elements at offset + i + k * tap_stride, for each
-// k below `taps`, from every row.
+// Successive output pixels whose windows have the same taps. In every row, tap k of pixel p begins
+// at offset + p * pixel_stride + k * tap_stride.
 struct PoolSpan {
   int64_t offset;
-  int64_t size;
+  int64_t pixels;
   int64_t taps;
   int64_t divisor;  // Of a sum.
 };
@@ -19,6 +19,8 @@ template <class T>
 struct PoolRow {
   std::span<const T* const> rows;
   std::span<const PoolSpan> spans;
+  int64_t channels;
+  int64_t pixel_stride;
   int64_t tap_stride;
   double divisor;  // Of every sum, on top of its span's.
   T* y;
@@ -50,9 +52,12 @@ struct ResampleKernels {
   void (*blend_pixels)(const float* x, std::span<const Taps> taps, const float* weights,
                        int64_t width, int64_t channels, float* y);
 
+  // y[i] = x[offsets[i]]. It keeps every bit, so it serves any words of this size.
+  void (*pick)(std::span<const float> x, std::span<const int32_t> offsets, float* y);
+
   // y[i] = the sum over k below `width` of weights[k * size + i] * x[offsets[k * size + i]].
   // A term of weight 0 is left out, but its offset is still read from.
-  void (*blend_gathered)(const float* x, const int32_t* offsets, const float* weights,
+  void (*blend_gathered)(std::span<const float> x, const int32_t* offsets, const float* weights,
                          int64_t width, float* y, int64_t size);
 
   // Output pixel p is the sum, or the largest, of the next counts[p] of `pixels`; 0 if there are

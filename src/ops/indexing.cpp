@@ -75,6 +75,12 @@ Types ScatterSlices::infer(Graph& graph, ValueSpan inputs) const {
   return {inputs[0].type()};
 }
 
+Types Triangle::infer(Graph& /*graph*/, ValueSpan inputs) const {
+  if (inputs[0].rank() < 2) fail("the input must have at least 2 axes, but is {}", inputs[0]);
+  if (inputs[1].type() != Type{DType::kInt64, {}}) fail("k must be an int64, not {}", inputs[1]);
+  return {inputs[0].type()};
+}
+
 Types NonZero::infer(Graph& graph, ValueSpan inputs) const {
   AZL_ASSERT(!is_numeric(inputs[0].dtype()));
   return {{DType::kInt64, {inputs[0].rank(), graph.fresh_dim()}}};

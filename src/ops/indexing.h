@@ -55,6 +55,18 @@ struct ScatterSlices {
   bool operator==(const ScatterSlices&) const = default;
 };
 
+// Operands: a stack of matrices, and the int64 offset of a diagonal, positive above the main one.
+// Keeps the elements on it and on one side of it; the others become zero.
+struct Triangle {
+  static constexpr std::string_view kName = "triangle";
+
+  bool upper;
+
+  Types infer(Graph& graph, ValueSpan inputs) const;
+  size_t moved_operands(size_t /*count*/) const { return 1; }
+  bool operator==(const Triangle&) const = default;
+};
+
 // The int64 coordinates, as [rank, count], of the elements that are not false, zero or "".
 // The operand is boolean, complex or of strings.
 struct NonZero {

@@ -34,4 +34,19 @@ Types PoolIndices::infer(Graph& graph, ValueSpan inputs) const {
   return {{DType::kInt64, pooled_shape(graph, inputs[0], window, /*takes_bytes=*/true)}};
 }
 
+Types Fold::infer(Graph& /*graph*/, ValueSpan inputs) const {
+  const Value x = inputs[0];
+  AZL_ASSERT(window.rank() > 0 && x.rank() == 2 * window.rank() + 1);
+  compute_type(x.dtype());
+  Shape shape = sizes;
+  shape.insert(shape.begin(), x.dim(0));
+  return {{x.dtype(), shape}};
+}
+
+Shape Fold::parameters() const {
+  Shape dims = window.parameters();
+  dims.insert(dims.end(), sizes.begin(), sizes.end());
+  return dims;
+}
+
 }  // namespace azl

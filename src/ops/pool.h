@@ -1,4 +1,4 @@
-// Reductions over sliding windows. Images are channels-last: [N, spatial..., C].
+// Reductions over sliding windows. Pooled images are channels-last: [N, spatial..., C].
 #pragma once
 
 #include "ops/window.h"
@@ -33,6 +33,20 @@ struct PoolIndices {
   Shape parameters() const { return window.parameters(); }
   std::string describe() const { return to_string(window); }
   bool operator==(const PoolIndices&) const = default;
+};
+
+// Adds windows [planes, kernel..., windows...] into the planes [planes, sizes...] that they slide
+// over. What falls on the padding is dropped.
+struct Fold {
+  static constexpr std::string_view kName = "fold";
+
+  Window window;
+  Shape sizes;
+
+  Types infer(Graph& graph, ValueSpan inputs) const;
+  Shape parameters() const;  // Those of the window, then the sizes.
+  std::string describe() const { return to_string(window); }
+  bool operator==(const Fold&) const = default;
 };
 
 }  // namespace azl

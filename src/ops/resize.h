@@ -31,7 +31,10 @@ struct Sampling {
   bool operator==(const Sampling&) const = default;
 };
 
-// Operands: the tensor, of floats unless the filter is kNearest; optionally float64 scales, one for
+// The type of what a filter makes of elements: blending turns integers into floats.
+DType sampled_type(DType dtype, Sampling::Filter filter);
+
+// Operands: the tensor; optionally float64 scales, one for
 // each of `axes`, which default to the ratios of the sizes; for kCrop, float64 starts then ends.
 //
 // The axes may be any, in any order, so moving the node across a transpose only renumbers them.
@@ -43,7 +46,7 @@ struct Resize {
   Sampling sampling;
 
   Types infer(Graph& graph, ValueSpan inputs) const;
-  Value simplify(Graph& graph, ValueSpan inputs) const;
+
   std::string describe() const;
   bool operator==(const Resize&) const = default;
   Shape parameters() const { return sizes; }

@@ -9,6 +9,7 @@ namespace azl::cpu {
 void add_image_kernels(KernelTable& table) {
   table.push_back({kOpId<Pool>, make_pool});
   table.push_back({kOpId<PoolIndices>, make_pool_indices});
+  table.push_back({kOpId<Fold>, make_fold});
   table.push_back({kOpId<Resize>, make_resize});
   table.push_back({kOpId<SamplePoints>, make_sample_points});
   table.push_back({kOpId<PoolRegions>, make_pool_regions});

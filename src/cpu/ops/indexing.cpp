@@ -6,6 +6,7 @@
 
 #include "cpu/copy.h"
 #include "cpu/kernel_table.h"
+#include "cpu/loops.h"
 #include "cpu/ops/indexing/kernels.h"
 #include "ops/bit_packing.h"
 #include "ops/pad.h"
@@ -42,6 +43,27 @@ KernelPointer make_range_length(KernelSetup& /*setup*/) {
   });
 }
 
+KernelPointer make_triangle(KernelSetup& setup) {
+  return make_kernel([upper = setup.op<Triangle>().upper](const KernelCall& call) {
+    const TensorView& x = call.input(0);
+    const int64_t columns = x.dim(-1);
+    const int64_t width = byte_size(x.dtype);
+    const int64_t size = columns * width;
+    const int64_t offset =
+        std::clamp(*call.input(1).as<int64_t>(), -x.dim(-2), columns) + (upper ? 0 : 1);
+    call.threads().for_ranges(
+        x.count / columns, grain_for_cost(size / 8), [&](auto begin, auto end) {
+          for (int64_t row = begin; row < end; ++row) {
+            const int64_t split = std::clamp<int64_t>(row % x.dim(-2) + offset, 0, columns) * width;
+            const int64_t kept = row * size + (upper ? split : 0);
+            auto* y = call.output().as<std::byte>();
+            std::memcpy(y + kept, x.as<std::byte>() + kept, upper ? size - split : split);
+            std::memset(y + row * size + (upper ? 0 : split), 0, upper ? split : size - split);
+          }
+        });
+  });
+}
+
 KernelPointer make_require_within(KernelSetup& setup) {
   return make_kernel([what = setup.op<RequireWithin>().what](const KernelCall& call) {
     const IntSpan values(call.input(0).as<int64_t>(), call.input(0).count);
@@ -64,6 +86,7 @@ void add_indexing_kernels(KernelTable& table) {
   table.push_back({kOpId<GatherSlices>, make_gather_slices});
   table.push_back({kOpId<ScatterElements>, make_scatter_elements});
   table.push_back({kOpId<ScatterSlices>, make_scatter_slices});
+  table.push_back({kOpId<Triangle>, make_triangle});
   table.push_back({kOpId<NonZero>, make_nonzero});
   table.push_back({kOpId<TopIndices>, make_top_indices});
   table.push_back({kOpId<UniqueRows>, make_unique_rows});

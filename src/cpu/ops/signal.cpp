@@ -1,9 +1,9 @@
 // Frames are transformed a batch at a time, one to each lane of a vector.
 #include <memory>
-#include <mutex>
 
 #include "cpu/copy.h"
 #include "cpu/kernel_table.h"
+#include "cpu/latest.h"
 #include "cpu/loops.h"
 #include "kernels/fft.h"
 #include "ops/fourier.h"
@@ -21,7 +21,7 @@ class FourierKernel final : public Kernel {
 
   void run(const KernelCall& call) const override {
     const Threads& threads = call.threads();
-    const std::shared_ptr<const Fft<T>> fft = plan(call.parameter(0));
+    const auto fft = plans_.get(call.parameter(0), [&] { return Fft<T>(call.parameter(0)); });
     const DenseInput x(call.input(0), kDTypeOf<T>, threads);
     const DenseOutput y(call.output(), kDTypeOf<T>);
     std::vector<T> window(call.parameter(2), 1);
@@ -50,12 +50,6 @@ class FourierKernel final : public Kernel {
 
  private:
   static constexpr int64_t kBatch = 16;
-
-  std::shared_ptr<const Fft<T>> plan(int64_t length) const {
-    const std::scoped_lock lock(mutex_);
-    if (!latest_ || latest_->length() != length) latest_ = std::make_shared<Fft<T>>(length);
-    return latest_;
-  }
 
   void read_frames(const KernelCall& call, const T* x, std::span<const T> window, int64_t first,
                    int64_t count, SplitComplex<T> data) const {
@@ -105,8 +99,7 @@ class FourierKernel final : public Kernel {
 
   bool inverse_;
   bool one_sided_;
-  mutable std::mutex mutex_;
-  mutable std::shared_ptr<const Fft<T>> latest_;
+  Latest<int64_t, Fft<T>> plans_;
 };
 
 KernelPointer make_fourier(KernelSetup& setup) {

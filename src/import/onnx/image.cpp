@@ -1,5 +1,5 @@
 #include "import/onnx/image/parts.h"
-#include "ops/elementwise.h"
+
 #include "ops/movement.h"
 
 namespace azl::import {
@@ -68,11 +68,6 @@ Dim divided_axis(Value x, int axis, int64_t divisor) {
   x.graph().require_equal(quotient * divisor, x.dim(axis), "axis {} of {} is no multiple of {}",
                           axis, x, divisor);
   return quotient;
-}
-
-Value interpolable(Value x) {
-  if (!is_integer(x.dtype()) && x.dtype() != DType::kBool) return x;
-  return cast(x, bit_width(x.dtype()) <= 8 ? DType::kFloat32 : DType::kFloat64);
 }
 
 void add_image_operators(OperatorTable& table) {

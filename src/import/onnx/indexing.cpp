@@ -234,31 +234,18 @@ Value range(NodeContext& node) {
   return cast(values, dtype);
 }
 
-// For a matrix, each column's number, and the number of the column where each row meets the
-// diagonal `offset`. The offset is limited first, so that no sum overflows.
-std::pair<Value, Value> columns_and_diagonal(Value matrix, Value offset) {
-  Graph& graph = matrix.graph();
-  const Value limit = dim_scalar(graph, 2 * kMostSize);
-  return {iota_along(graph, matrix.dim(-1), 1, 2),
-          iota_along(graph, matrix.dim(-2), 0, 2) + maximum(minimum(offset, limit), -limit)};
-}
-
 Value trilu(NodeContext& node) {
-  const Value x = node.input(0);
-  if (x.rank() < 2) fail("the input must have at least 2 axes, but is {}", x);
   const Value offset = node.has_input(1) ? scalar_input(node, 1) : dim_scalar(node.graph(), 0);
-  const auto [columns, diagonal] = columns_and_diagonal(x, offset);
-  const Value kept =
-      node.flag("upper", true) ? less_equal(diagonal, columns) : less_equal(columns, diagonal);
-  return select(kept, x, zeros(node.graph(), {}, x.dtype()));
+  return emit(Triangle{node.flag("upper", true)}, {node.input(0), offset});
 }
 
 Value eye_like(NodeContext& node) {
+  Graph& graph = node.graph();
   const Value x = node.input(0);
   if (x.rank() != 2) fail("the input must be a matrix, but is {}", x);
-  const Value offset = constant(node.graph(), Tensor::scalar(node.int_attribute("k", 0)));
-  const auto [columns, diagonal] = columns_and_diagonal(x, offset);
-  return cast(equal(columns, diagonal), node.dtype_attribute("dtype", x.dtype()));
+  const Value offsets = iota_along(graph, x.dim(1), 1, 2) - iota_along(graph, x.dim(0), 0, 2);
+  const Value chosen = constant(graph, Tensor::scalar(node.int_attribute("k", 0)));
+  return cast(equal(offsets, chosen), node.dtype_attribute("dtype", x.dtype()));
 }
 
 // Negative indices count from the end since opset 11.

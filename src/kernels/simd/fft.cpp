@@ -1,5 +1,5 @@
 // Lanes run along the span, where the twiddle factor is the same, so nothing is ever shuffled.
-// Radix 4 has its own butterfly; any other is a small matrix product.
+// Radices 2 and 4 have their own butterflies, and the odd ones share one.
 #include "kernels/fft.h"
 
 #include "kernels/simd/memory.h"
@@ -50,6 +50,10 @@ struct Complexes {
             hn::MulAdd(imaginary, other.real, hn::Mul(real, other.imaginary))};
   }
 
+  HWY_INLINE Complexes plus_scaled(const Complexes& other, hn::Vec<Tag> factor) const {
+    return {hn::MulAdd(other.real, factor, real), hn::MulAdd(other.imaginary, factor, imaginary)};
+  }
+
   HWY_INLINE Complexes times_minus_i() const { return {imaginary, hn::Neg(real)}; }
 };
 
@@ -79,21 +83,48 @@ void radix_four(const FftPass<T> pass) {
 }
 
 template <class T>
-void any_radix(const FftPass<T> pass) {
+void radix_two(const FftPass<T> pass) {
   using Numbers = Complexes<T>;
   for (int64_t p = 0; p < pass.groups; ++p) {
     for (int64_t q = 0; q < pass.span; q += Numbers::kSize) {
       const int64_t count = pass.span - q;
+      const Numbers a = Numbers::read(pass.x, p * pass.span + q, count);
+      const Numbers b = Numbers::read(pass.x, (p + pass.groups) * pass.span + q, count);
+      (a + b).write(pass.y, 2 * p * pass.span + q, count);
+      ((a - b) * Numbers::root(pass, p)).write(pass.y, (2 * p + 1) * pass.span + q, count);
+    }
+  }
+}
+
+// Inputs k and radix - k meet conjugate roots, and so do outputs j and radix - j. Each pair of
+// outputs therefore takes one sum of cosine terms and one of sine terms.
+template <class T>
+void odd_radix(const FftPass<T> pass) {
+  using Numbers = Complexes<T>;
+  const auto zero = hn::Zero(typename Numbers::Tag());
+  const int64_t part = pass.groups * pass.span;
+  for (int64_t p = 0; p < pass.groups; ++p) {
+    for (int64_t q = 0; q < pass.span; q += Numbers::kSize) {
+      const int64_t count = pass.span - q;
       const int64_t from = p * pass.span + q;
-      for (int64_t j = 0; j < pass.radix; ++j) {
-        Numbers total = Numbers::read(pass.x, from, count);
-        for (int64_t k = 1, power = j; k < pass.radix; ++k) {
-          const Numbers x = Numbers::read(pass.x, from + k * pass.groups * pass.span, count);
-          total = total + x * Numbers::root(pass, power * pass.groups);
+      const int64_t to = pass.radix * p * pass.span + q;
+      for (int64_t j = 0; 2 * j < pass.radix; ++j) {
+        Numbers cosines = Numbers::read(pass.x, from, count);
+        Numbers sines = {zero, zero};
+        for (int64_t k = 1, power = j; 2 * k < pass.radix; ++k) {
+          const Numbers a = Numbers::read(pass.x, from + k * part, count);
+          const Numbers b = Numbers::read(pass.x, from + (pass.radix - k) * part, count);
+          const Numbers root = Numbers::root(pass, power * pass.groups);
+          cosines = cosines.plus_scaled(a + b, root.real);
+          sines = sines.plus_scaled(a - b, root.imaginary);
           power += power + j < pass.radix ? j : j - pass.radix;
         }
-        total = total * Numbers::root(pass, j * p);
-        total.write(pass.y, (pass.radix * p + j) * pass.span + q, count);
+        const int64_t mirror = pass.radix - j;
+        const Numbers turned = sines.times_minus_i();
+        ((cosines - turned) * Numbers::root(pass, j * p)).write(pass.y, to + j * pass.span, count);
+        if (j == 0) continue;
+        ((cosines + turned) * Numbers::root(pass, mirror * p))
+            .write(pass.y, to + mirror * pass.span, count);
       }
     }
   }
@@ -102,7 +133,8 @@ void any_radix(const FftPass<T> pass) {
 template <class T>
 void run_pass(const FftPass<T>& pass) {
   if (pass.radix == 4) return radix_four(pass);
-  any_radix(pass);
+  if (pass.radix == 2) return radix_two(pass);
+  odd_radix(pass);
 }
 
 }  // namespace

@@ -1,7 +1,9 @@
-// Every routine keeps four vectors of outputs in registers while it runs through their taps, which
-// hides the latency of each accumulation and stores each output once.
+// Pools and blends keep four vectors of outputs in registers while they run through their taps,
+// which hides the latency of each accumulation and stores each output once.
 #include "kernels/resample.h"
 
+#include <algorithm>
+#include <cstring>
 #include <limits>
 
 #include "kernels/simd/math.h"
@@ -46,38 +48,73 @@ HWY_INLINE void accumulate(Tag tag, hn::Vec<Tag> start, const Visit& visit, cons
   store_partial(finish(total), tag, y + i, size - i);
 }
 
+// Pools `size` successive elements, the first of whose taps is at `offset`.
 template <class T, bool kSum>
-HWY_FLATTEN void pool(const PoolRow<T>& given) {
+HWY_FLATTEN void pool_elements(const PoolRow<T>& row, const PoolSpan& span, int64_t offset, T* y,
+                               int64_t size) {
   using Vector = hn::Vec<hn::ScalableTag<T>>;
-  constexpr bool kIsFloat = std::numeric_limits<T>::has_infinity;
-  constexpr T kLowest =
-      kIsFloat ? -std::numeric_limits<T>::infinity() : std::numeric_limits<T>::min();
+  using Limits = std::numeric_limits<T>;
   const hn::ScalableTag<T> tag;
+  const auto visit = [offset, rows = row.rows, taps = span.taps,
+                      stride = row.tap_stride](const auto& add) HWY_ATTR {
+    for (const T* source : rows) {
+      for (int64_t k = 0; k < taps; ++k) add(source + offset + k * stride, 1);
+    }
+  };
   const auto combine = [](Vector total, Vector x, float /*weight*/) HWY_ATTR {
     if constexpr (kSum) {
       return hn::Add(total, x);
-    } else if constexpr (kIsFloat) {
+    } else if constexpr (Limits::has_infinity) {
       return maximum(total, x);
     } else {
       return hn::Max(total, x);
     }
   };
-  PoolRow<T> row = given;
-  for (const PoolSpan span : row.spans) {
-    const auto visit = [&](const auto& add) HWY_ATTR {
-      for (const T* source : row.rows) {
-        for (int64_t k = 0; k < span.taps; ++k) add(source + span.offset + k * row.tap_stride, 1);
+  const auto divisor = static_cast<float>(row.divisor * static_cast<double>(span.divisor));
+  const auto finish = [=](Vector total) HWY_ATTR {
+    if constexpr (kSum) {
+      return divisor == 1 ? total : hn::Div(total, splat(divisor));
+    } else {
+      return total;
+    }
+  };
+  constexpr T kLowest = Limits::has_infinity ? -Limits::infinity() : Limits::min();
+  accumulate(tag, hn::Set(tag, kSum ? T{0} : kLowest), visit, combine, finish, y, size);
+}
+
+// Where several pixels begin within one vector, it pays to pool at every position and keep a few.
+template <class T, bool kSum>
+void pool_close_pixels(const PoolRow<T>& row, const PoolSpan& span, T* y) {
+  constexpr int64_t kRoom = 1024;
+  T dense[kRoom];
+  const int64_t stride = row.pixel_stride;
+  const int64_t channels = row.channels;
+  for (int64_t first = 0; first < span.pixels; first += kRoom / stride) {
+    const int64_t pixels = std::min(kRoom / stride, span.pixels - first);
+    pool_elements<T, kSum>(row, span, span.offset + first * stride, dense,
+                           (pixels - 1) * stride + channels);
+    for (int64_t c = 0; c < channels; ++c) {
+      for (int64_t p = 0; p < pixels; ++p) y[(first + p) * channels + c] = dense[p * stride + c];
+    }
+  }
+}
+
+template <class T, bool kSum>
+void pool(const PoolRow<T>& row) {
+  constexpr int64_t kClose = hn::MaxLanes(hn::ScalableTag<T>()) / 2;
+  T* y = row.y;
+  for (const PoolSpan& span : row.spans) {
+    if (row.pixel_stride == row.channels) {
+      pool_elements<T, kSum>(row, span, span.offset, y, span.pixels * row.channels);
+    } else if (row.pixel_stride <= kClose) {
+      pool_close_pixels<T, kSum>(row, span, y);
+    } else {
+      for (int64_t p = 0; p < span.pixels; ++p) {
+        pool_elements<T, kSum>(row, span, span.offset + p * row.pixel_stride, y + p * row.channels,
+                               row.channels);
       }
-    };
-    const auto finish = [&](Vector total) HWY_ATTR {
-      if constexpr (kSum) {
-        return hn::Div(total, splat(static_cast<float>(row.divisor * span.divisor)));
-      } else {
-        return total;
-      }
-    };
-    accumulate(tag, hn::Set(tag, kSum ? T{0} : kLowest), visit, combine, finish, row.y, span.size);
-    row.y += span.size;
+    }
+    y += span.pixels * row.channels;
   }
 }
 
@@ -129,28 +166,54 @@ HWY_FLATTEN void combine_listed(const float* x, const WeightedPixel<float>* pixe
   }
 }
 
-HWY_INLINE Floats add_gathered(Floats total, const float* x, Int32s offsets, Floats weights) {
-  const Floats values = hn::GatherIndex(FloatTag(), x, offsets);
-  return hn::MulAdd(hn::IfThenZeroElse(hn::Eq(weights, splat(0)), values), weights, total);
+// A vector of x[offsets[i]]. Enlarging reads neighbours, which one load and a shuffle fetch several
+// times faster than a gather does.
+HWY_INLINE Floats picked(std::span<const float> x, const int32_t* offsets) {
+  const Int32Tag tag;
+  const Int32s places = hn::LoadU(tag, offsets);
+  const int32_t first = std::min(offsets[0], static_cast<int32_t>(x.size()) - kLanes);
+  const Int32s lanes = hn::Sub(places, hn::Set(tag, first));
+  const Int32s beyond = hn::And(lanes, hn::Set(tag, -kLanes));
+  if (first < 0 || !hn::AllTrue(tag, hn::Eq(beyond, hn::Zero(tag)))) {
+    return hn::GatherIndex(FloatTag(), x.data(), places);
+  }
+  return hn::TableLookupLanes(load(&x[first]), hn::IndicesFromVec(FloatTag(), lanes));
 }
 
-void blend_gathered(const float* x, const int32_t* offsets, const float* weights, int64_t width,
-                    float* y, int64_t size) {
-  int64_t i = 0;
-  for (; i + kLanes <= size; i += kLanes) {
+// Both routines cover the end of a row with a vector that overlaps the one before.
+void pick(std::span<const float> x, std::span<const int32_t> offsets, float* y) {
+  const int64_t size = std::ssize(offsets);
+  if (size < kLanes) {
+    for (int64_t i = 0; i < size; ++i) std::memcpy(y + i, &x[offsets[i]], sizeof(float));
+    return;
+  }
+  for (int64_t next = 0; next < size; next += kLanes) {
+    const int64_t i = std::min(next, size - kLanes);
+    store(picked(x, &offsets[i]), y + i);
+  }
+}
+
+void blend_gathered(std::span<const float> x, const int32_t* offsets, const float* weights,
+                    int64_t width, float* y, int64_t size) {
+  if (size < kLanes) {
+    for (int64_t i = 0; i < size; ++i) {
+      y[i] = 0;
+      for (int64_t at = i; at < width * size; at += size) {
+        y[i] += weights[at] == 0 ? 0 : weights[at] * x[offsets[at]];
+      }
+    }
+    return;
+  }
+  for (int64_t next = 0; next < size; next += kLanes) {
+    const int64_t i = std::min(next, size - kLanes);
     Floats total = splat(0);
     for (int64_t at = i; at < width * size; at += size) {
-      total = add_gathered(total, x, hn::LoadU(Int32Tag(), offsets + at), load(weights + at));
+      const Floats weight = load(weights + at);
+      const Floats values = hn::IfThenZeroElse(hn::Eq(weight, splat(0)), picked(x, offsets + at));
+      total = hn::MulAdd(values, weight, total);
     }
     store(total, y + i);
   }
-  if (i == size) return;
-  Floats total = splat(0);
-  for (int64_t at = i; at < width * size; at += size) {
-    total = add_gathered(total, x, load_partial(Int32Tag(), offsets + at, size - i),
-                         load_partial(weights + at, size - i));
-  }
-  store_partial(total, y + i, size - i);
 }
 
 }  // namespace
@@ -163,6 +226,7 @@ AZL_EXPORT_KERNELS(ResampleKernels, {.pool_sum = pool<float, true>,
                                      .pool_maximum_int8 = pool<int8_t, false>,
                                      .blend_rows = blend_rows,
                                      .blend_pixels = blend_pixels,
+                                     .pick = pick,
                                      .blend_gathered = blend_gathered,
                                      .blend_listed = combine_listed<false>,
                                      .largest_listed = combine_listed<true>})

@@ -1,6 +1,6 @@
 // Pools work one output row at a time. The windows' leading axes pick a list of input rows, and the
-// last axis becomes spans within a row. Neighbouring windows of stride 1 share a span, so vectors
-// stay full with few channels. Where windows overlap much, the rows are first reduced to one.
+// last axis becomes spans within a row. Where windows overlap much, the rows are first reduced to
+// one.
 #include "ops/pool.h"
 
 #include <cmath>
@@ -18,7 +18,7 @@ namespace {
 using kernels::PoolRow;
 using kernels::PoolSpan;
 
-constexpr int64_t kLongestSpan = 2048;
+constexpr int64_t kWidestPatch = 4096;
 
 // The taps of one window that lie inside the input, on one axis.
 struct Reach {
@@ -91,27 +91,23 @@ class PoolPlan {
     return divisor;
   }
 
-  // The spans of the output columns [begin, end).
+  // The spans of the output columns [begin, end). The windows that lie inside the input are one.
   std::vector<PoolSpan> spans(int64_t begin, int64_t end) const {
+    const PoolAxis& axis = last();
     std::vector<PoolSpan> spans;
-    for (int64_t column = begin; column < end; ++column) {
-      const Reach reach = last().reach(column, kind_);
-      const PoolSpan span = {reach.first * channels(), channels(), reach.count, reach.divisor};
-      if (!spans.empty() && continues(spans.back(), span)) {
-        spans.back().size += span.size;
-      } else {
-        spans.push_back(span);
+    for (int64_t column = begin; column < end; column += spans.back().pixels) {
+      const Reach reach = axis.reach(column, kind_);
+      int64_t pixels = 1;
+      if (reach.count == axis.size) {
+        const int64_t slack = axis.inputs - 1 - reach.first - (axis.size - 1) * axis.dilation;
+        pixels = std::min(end - column, slack / axis.stride + 1);
       }
+      spans.push_back({reach.first * channels(), pixels, reach.count, reach.divisor});
     }
     return spans;
   }
 
  private:
-  static bool continues(const PoolSpan& span, const PoolSpan& next) {
-    return next.offset == span.offset + span.size && next.taps == span.taps &&
-           next.divisor == span.divisor;
-  }
-
   Pool::Kind kind_;
   IntSpan outputs_;
   std::vector<PoolAxis> axes_;
@@ -119,20 +115,22 @@ class PoolPlan {
 
 template <bool kSum>
 void pool_doubles(const PoolRow<double>& row) {
+  const auto combine = [](double total, double x) {
+    return kSum ? total + x : x > total || std::isnan(x) ? x : total;
+  };
   double* y = row.y;
   for (const PoolSpan& span : row.spans) {
-    std::fill_n(y, span.size, kSum ? 0 : -std::numeric_limits<double>::infinity());
-    for (const double* source : row.rows) {
-      for (int64_t k = 0; k < span.taps; ++k) {
-        const double* x = source + span.offset + k * row.tap_stride;
-        for (int64_t i = 0; i < span.size; ++i) {
-          y[i] = kSum ? y[i] + x[i] : x[i] > y[i] || std::isnan(x[i]) ? x[i] : y[i];
+    const double divisor = row.divisor * static_cast<double>(span.divisor);
+    for (int64_t p = 0; p < span.pixels; ++p, y += row.channels) {
+      std::fill_n(y, row.channels, kSum ? 0 : -std::numeric_limits<double>::infinity());
+      for (const double* source : row.rows) {
+        const int64_t offset = span.offset + p * row.pixel_stride;
+        for (int64_t k = 0; k < span.taps; ++k) {
+          combine_into(y, source + offset + k * row.tap_stride, row.channels, combine);
         }
       }
+      for (int64_t c = 0; kSum && c < row.channels; ++c) y[c] /= divisor;
     }
-    const double divisor = row.divisor * static_cast<double>(span.divisor);
-    for (int64_t i = 0; kSum && i < span.size; ++i) y[i] /= divisor;
-    y += span.size;
   }
 }
 
@@ -153,7 +151,7 @@ void pool_patch(const PoolPlan& plan, const Patch& patch, const T* x, T* y,
   const bool reduces_first =
       overlaps && plan.most_rows() > 1 && patch.right - patch.left == plan.width();
   const Scratch reduced(reduces_first ? row_size * sizeof(T) : 0);
-  const PoolSpan whole_row = {0, row_size, 1, 1};
+  const PoolSpan whole_row = {0, 1, 1, 1};
   const std::vector<PoolSpan> spans = plan.spans(patch.left, patch.right);
   Ints numbers;
   std::vector<const T*> rows;
@@ -163,11 +161,12 @@ void pool_patch(const PoolPlan& plan, const Patch& patch, const T* x, T* y,
     rows.clear();
     for (const int64_t number : numbers) rows.push_back(x + number * row_size);
     if (reduces_first) {
-      pool_row({rows, {&whole_row, 1}, 0, 1, reduced.as<T>()});
+      pool_row({rows, {&whole_row, 1}, row_size, row_size, 0, 1, reduced.as<T>()});
       rows.assign(1, reduced.as<T>());
     }
     T* target = y + (row * plan.width() + patch.left) * plan.channels();
-    pool_row({rows, spans, axis.dilation * plan.channels(), divisor, target});
+    pool_row({rows, spans, plan.channels(), axis.stride * plan.channels(),
+              axis.dilation * plan.channels(), divisor, target});
   }
 }
 
@@ -179,8 +178,8 @@ void pool(const KernelCall& call, const PoolPlan& plan, void (*pool_row)(const P
   const int64_t rows = product(plan.row_dims());
   const int64_t taps = plan.most_rows() * std::min(plan.last().size, plan.last().inputs);
   const int64_t columns = grain_for_cost(taps * ceil_div(plan.channels(), 8));
-  if (rows < 4 || plan.width() > kLongestSpan) {
-    const int64_t strip = std::min(columns, kLongestSpan);
+  if (rows < 4 || plan.width() > kWidestPatch) {
+    const int64_t strip = std::min(columns, kWidestPatch);
     threads.for_each(ceil_div(plan.width(), strip), [&](int64_t i) {
       const Patch patch = {0, rows, i * strip, std::min(plan.width(), (i + 1) * strip)};
       pool_patch(plan, patch, x.as<T>(), y.as<T>(), pool_row);

@@ -6,12 +6,12 @@
 #include <cmath>
 #include <type_traits>
 
-#include "cpu/copy.h"
+#include "cpu/latest.h"
 #include "cpu/loops.h"
 #include "cpu/ops/image/kernels.h"
 #include "cpu/ops/image/resize_axis.h"
+#include "kernels/cast.h"
 #include "kernels/dispatch.h"
-#include "tensor/convert.h"
 
 namespace azl::cpu {
 namespace {
@@ -40,17 +40,34 @@ std::vector<ResizeAxis> read_axes(const KernelCall& call, IntSpan resized) {
   return axes;
 }
 
-void resize_nearest(const KernelCall& call, std::span<const ResizeAxis> axes,
-                    const Sampling& sampling) {
-  std::vector<AxisMap> maps;
-  for (const ResizeAxis& axis : axes) maps.push_back(nearest_map(axis, sampling));
-  const DType dtype = call.output().dtype;
-  std::array<std::byte, 16> filler{};
-  if (is_numeric(dtype) || dtype == DType::kBool) {
-    convert(DType::kFloat32, &sampling.extrapolation, dtype, filler.data(), 1);
+using Axes = std::vector<ResizeAxis>;
+
+class NearestKernel final : public Kernel {
+ public:
+  explicit NearestKernel(const Resize& op) : resized_(op.axes), sampling_(op.sampling) {}
+
+  void run(const KernelCall& call) const override {
+    const Axes axes = read_axes(call, resized_);
+    const auto plan = plans_.get(axes, [&] { return make_plan(call, axes); });
+    plan->copy(call.input(0), call.output(), call.threads());
   }
-  remap(call.input(0), call.output(), maps, filler.data(), call.threads());
-}
+
+ private:
+  Remap make_plan(const KernelCall& call, const Axes& axes) const {
+    std::vector<AxisMap> maps;
+    for (const ResizeAxis& axis : axes) maps.push_back(nearest_map(axis, sampling_));
+    const DType dtype = call.output().dtype;
+    std::array<std::byte, 16> filler{};
+    if (is_numeric(dtype) || dtype == DType::kBool) {
+      convert(DType::kFloat32, &sampling_.extrapolation, dtype, filler.data(), 1);
+    }
+    return {call.input(0), call.output(), std::move(maps), filler.data()};
+  }
+
+  Ints resized_;
+  Sampling sampling_;
+  Latest<Axes, Remap> plans_;
+};
 
 template <class T>
 void blend_rows(const T* const* rows, const T* weights, int64_t count, T* y, int64_t size) {
@@ -68,14 +85,18 @@ void blend_rows(const T* const* rows, const T* weights, int64_t count, T* y, int
 template <class T>
 class RowFilter {
  public:
-  RowFilter(const AxisFilter& filter, int64_t channels, int64_t row_size, T extrapolation)
-      : filter_(&filter), channels_(channels), extrapolation_(extrapolation) {
+  RowFilter(const AxisFilter& filter, int64_t channels, int64_t input_size, T extrapolation)
+      : width_(filter.width),
+        channels_(channels),
+        input_size_(input_size),
+        extrapolation_(extrapolation) {
     for (int64_t i = 0; i < std::ssize(filter.taps); ++i) {
       if (filter.taps[i].count == 0) outside_.push_back(i);
     }
-    if (std::is_same_v<T, float> && channels <= 2 && row_size <= INT32_MAX) {
-      list_elements();
+    if (std::is_same_v<T, float> && channels <= 2 && input_size <= INT32_MAX) {
+      list_elements(filter);
     } else {
+      taps_ = filter.taps;
       weights_.assign(filter.weights.begin(), filter.weights.end());
     }
   }
@@ -86,17 +107,17 @@ class RowFilter {
   }
 
  private:
-  void list_elements() {
-    const int64_t size = std::ssize(filter_->taps) * channels_;
-    offsets_.resize(size * filter_->width);
-    weights_.resize(size * filter_->width);
-    for (int64_t i = 0; i < std::ssize(filter_->taps); ++i) {
-      const Taps taps = filter_->taps[i];
-      for (int64_t k = 0; k < taps.count; ++k) {
+  // An unused tap repeats the last offset, so that neighbouring offsets stay close.
+  void list_elements(const AxisFilter& filter) {
+    offsets_.reserve(filter.weights.size() * channels_);
+    weights_.reserve(filter.weights.size() * channels_);
+    for (int64_t k = 0; k < width_; ++k) {
+      for (int64_t i = 0; i < std::ssize(filter.taps); ++i) {
+        const Taps taps = filter.taps[i];
+        const int64_t pixel = taps.first + std::max<int64_t>(std::min(k, taps.count - 1), 0);
         for (int64_t c = 0; c < channels_; ++c) {
-          const int64_t at = k * size + i * channels_ + c;
-          offsets_[at] = static_cast<int32_t>((taps.first + k) * channels_ + c);
-          weights_[at] = static_cast<T>(filter_->weights[i * filter_->width + k]);
+          offsets_.push_back(static_cast<int32_t>(pixel * channels_ + c));
+          weights_.push_back(static_cast<T>(filter.weights[i * width_ + k]));
         }
       }
     }
@@ -105,119 +126,181 @@ class RowFilter {
   void blend(const float* x, float* y) const {
     const auto& simd = kernels::active<ResampleKernels>();
     if (offsets_.empty()) {
-      simd.blend_pixels(x, filter_->taps, weights_.data(), filter_->width, channels_, y);
+      simd.blend_pixels(x, taps_, weights_.data(), width_, channels_, y);
     } else {
-      simd.blend_gathered(x, offsets_.data(), weights_.data(), filter_->width, y,
-                          std::ssize(filter_->taps) * channels_);
+      simd.blend_gathered({x, x + input_size_}, offsets_.data(), weights_.data(), width_, y,
+                          std::ssize(offsets_) / width_);
     }
   }
 
   void blend(const double* x, double* y) const {
     const T* weights = weights_.data();
-    for (const auto [first, count] : filter_->taps) {
+    for (const auto [first, count] : taps_) {
       for (int64_t c = 0; c < channels_; ++c) {
         double total = 0;
         for (int64_t k = 0; k < count; ++k) total += weights[k] * x[(first + k) * channels_ + c];
         *y++ = total;
       }
-      weights += filter_->width;
+      weights += width_;
     }
   }
 
-  const AxisFilter* filter_;
+  int64_t width_;
   int64_t channels_;
+  int64_t input_size_;
   T extrapolation_;
   Ints outside_;
+  std::vector<Taps> taps_;
   std::vector<int32_t> offsets_;
   std::vector<T> weights_;
 };
 
-// The input rows that make one output row. There are none if it is extrapolated.
+// The input rows that make one output row.
 template <class T>
-struct RowBlend {
-  std::vector<const T*> rows;
-  std::vector<T> weights;
-
+class RowBlend {
+ public:
   // An axis that is not resized has an empty filter.
-  void list(const T* x, IntSpan strides, std::span<const AxisFilter> filters,
-            const Odometer& position) {
-    rows.assign(1, x);
-    weights.assign(1, 1);
-    for (size_t axis = 0; axis < filters.size(); ++axis) {
-      const AxisFilter& filter = filters[axis];
+  RowBlend(const TensorView& x, std::span<const AxisFilter> filters)
+      : x_(&x),
+        filters_(filters),
+        strides_(dense_strides(x.dims)),
+        size_(product(x.dims.subspan(filters.size()))),
+        blended_(size_ * sizeof(T)) {}
+
+  // The blend of the rows, which lasts until the next call. Null if it is extrapolated.
+  const T* blend(const Odometer& position) {
+    list(position);
+    if (offsets_.empty()) return nullptr;
+    find_rows();
+    if (rows_.size() == 1) return rows_[0];
+    blend_rows(rows_.data(), weights_.data(), std::ssize(rows_), blended_.as<T>(), size_);
+    return blended_.as<T>();
+  }
+
+ private:
+  void list(const Odometer& position) {
+    offsets_.assign(1, 0);
+    weights_.assign(1, 1);
+    for (size_t axis = 0; axis < filters_.size(); ++axis) {
+      const AxisFilter& filter = filters_[axis];
       const int64_t i = position[axis];
       if (filter.taps.empty()) {
-        for (const T*& row : rows) row += i * strides[axis];
+        for (int64_t& offset : offsets_) offset += i * strides_[axis];
       } else {
-        multiply(filter.taps[i], &filter.weights[i * filter.width], strides[axis]);
+        multiply(filter.taps[i], &filter.weights[i * filter.width], strides_[axis]);
       }
     }
   }
 
   void multiply(Taps taps, const double* factors, int64_t stride) {
-    const int64_t known = std::ssize(rows);
-    rows.resize(known * taps.count);
-    weights.resize(rows.size());
+    const int64_t known = std::ssize(offsets_);
+    offsets_.resize(std::max(known, known * taps.count));
+    weights_.resize(offsets_.size());
     for (int64_t k = taps.count; k-- > 0;) {
       for (int64_t i = 0; i < known; ++i) {
-        rows[k * known + i] = rows[i] + (taps.first + k) * stride;
-        weights[k * known + i] = static_cast<T>(weights[i] * factors[k]);
+        offsets_[k * known + i] = offsets_[i] + (taps.first + k) * stride;
+        weights_[k * known + i] = static_cast<T>(weights_[i] * factors[k]);
       }
     }
+    if (taps.count == 0) offsets_.clear();
   }
+
+  // Rows of another type are converted as they are needed, since shrinking skips most.
+  void find_rows() {
+    rows_.clear();
+    if (x_->dtype == kDTypeOf<T>) {
+      for (const int64_t offset : offsets_) rows_.push_back(x_->as<T>() + offset);
+      return;
+    }
+    converted_.resize(std::max(converted_.size(), offsets_.size() * size_));
+    for (const int64_t offset : offsets_) {
+      T* row = &converted_[rows_.size() * size_];
+      const std::byte* source = x_->as<std::byte>() + byte_size(x_->dtype, offset);
+      kernels::cast(x_->dtype, source, kDTypeOf<T>, row, size_);
+      rows_.push_back(row);
+    }
+  }
+
+  const TensorView* x_;
+  std::span<const AxisFilter> filters_;
+  Ints strides_;
+  int64_t size_;
+  Scratch blended_;
+  Ints offsets_;
+  std::vector<T> weights_;
+  std::vector<const T*> rows_;
+  std::vector<T> converted_;
 };
 
-// `axes` ends with the last that is resized.
 template <class T>
-void interpolate(const KernelCall& call, std::span<const ResizeAxis> axes,
-                 const Sampling& sampling) {
-  const size_t last = axes.size() - 1;
-  std::vector<AxisFilter> filters(axes.size());
-  for (size_t i = 0; i <= last; ++i) {
-    if (!axes[i].is_identity()) filters[i] = interpolation_filter(axes[i], sampling);
+class InterpolationKernel final : public Kernel {
+ public:
+  explicit InterpolationKernel(const Resize& op) : resized_(op.axes), sampling_(op.sampling) {}
+
+  void run(const KernelCall& call) const override {
+    const TensorView& x = call.input(0);
+    const TensorView& y = call.output();
+    const Axes axes = read_axes(call, resized_);
+    size_t used = axes.size();
+    while (used > 0 && axes[used - 1].is_identity()) --used;
+    if (used == 0) return kernels::cast(x.dtype, x.data, y.dtype, y.data, y.count);
+    const auto plan = plans_.get(axes, [&] { return make_plan(x, axes, used - 1); });
+    const int64_t rows = product(y.dims.first(used - 1));
+    const int64_t grain = grain_for_cost(32 + std::max(x.count, y.count) / rows / 4);
+    call.threads().for_ranges(
+        rows, grain, [&](int64_t begin, int64_t end) { resize_rows(*plan, x, y, begin, end); });
   }
-  const Ints strides = dense_strides(call.input(0).dims);
-  const int64_t input_size = axes[last].inputs * strides[last];
-  const int64_t output_size = axes[last].outputs * strides[last];
-  const RowFilter<T> row_filter(filters[last], strides[last], input_size, sampling.extrapolation);
-  const DenseInput x(call.input(0), kDTypeOf<T>, call.threads());
-  const DenseOutput y(call.output(), kDTypeOf<T>);
-  const IntSpan row_dims = call.output().dims.first(last);
-  const int64_t grain = grain_for_cost(32 + (input_size + output_size) / 2);
-  call.threads().for_ranges(product(row_dims), grain, [&](int64_t begin, int64_t end) {
-    const Scratch blended(input_size * sizeof(T));
-    RowBlend<T> blend;
-    Odometer position(row_dims, begin);
-    for (int64_t row = begin; row < end; ++row, position.advance()) {
-      T* target = y.as<T>() + row * output_size;
-      blend.list(x.as<T>(), strides, std::span(filters).first(last), position);
-      if (blend.rows.empty()) {
-        std::fill_n(target, output_size, sampling.extrapolation);
-      } else if (blend.rows.size() == 1) {
-        row_filter.apply(blend.rows[0], target);
-      } else {
-        blend_rows(blend.rows.data(), blend.weights.data(), std::ssize(blend.rows), blended.as<T>(),
-                   input_size);
-        row_filter.apply(blended.as<T>(), target);
-      }
+
+ private:
+  struct Plan {
+    std::vector<AxisFilter> leading;
+    RowFilter<T> last;
+  };
+
+  Plan make_plan(const TensorView& x, const Axes& axes, size_t last) const {
+    std::vector<AxisFilter> leading(last);
+    for (size_t i = 0; i < last; ++i) {
+      if (!axes[i].is_identity()) leading[i] = interpolation_filter(axes[i], sampling_);
     }
-  });
-  y.commit();
-}
+    return {std::move(leading),
+            {interpolation_filter(axes[last], sampling_), product(x.dims.subspan(last + 1)),
+             product(x.dims.subspan(last)), sampling_.extrapolation}};
+  }
+
+  void resize_rows(const Plan& plan, const TensorView& x, const TensorView& y, int64_t begin,
+                   int64_t end) const {
+    const int64_t size = product(y.dims.subspan(plan.leading.size()));
+    const int64_t bytes = byte_size(y.dtype, size);
+    const bool converts = y.dtype != kDTypeOf<T>;
+    const Scratch staging(converts ? size * sizeof(T) : 0);
+    RowBlend<T> rows(x, plan.leading);
+    Odometer position(y.dims.first(plan.leading.size()), begin);
+    for (int64_t row = begin; row < end; ++row, position.advance()) {
+      T* target = converts ? staging.as<T>() : y.as<T>() + row * size;
+      if (const T* blended = rows.blend(position)) {
+        plan.last.apply(blended, target);
+      } else {
+        std::fill_n(target, size, sampling_.extrapolation);
+      }
+      if (converts)
+        kernels::cast(kDTypeOf<T>, target, y.dtype, y.as<std::byte>() + row * bytes, size);
+    }
+  }
+
+  Ints resized_;
+  Sampling sampling_;
+  Latest<Axes, Plan> plans_;
+};
 
 }  // namespace
 
 KernelPointer make_resize(KernelSetup& setup) {
-  return make_kernel([op = setup.op<Resize>()](const KernelCall& call) {
-    std::vector<ResizeAxis> axes = read_axes(call, op.axes);
-    if (op.sampling.filter == Sampling::Filter::kNearest) {
-      return resize_nearest(call, axes, op.sampling);
-    }
-    while (!axes.empty() && axes.back().is_identity()) axes.pop_back();
-    if (axes.empty()) return copy_elements(call.input(0), call.output(), call.threads());
-    if (call.output().dtype == DType::kFloat64) return interpolate<double>(call, axes, op.sampling);
-    interpolate<float>(call, axes, op.sampling);
-  });
+  const auto& op = setup.op<Resize>();
+  if (op.sampling.filter == Sampling::Filter::kNearest) return std::make_unique<NearestKernel>(op);
+  if (setup.node().output().dtype() == DType::kFloat64) {
+    return std::make_unique<InterpolationKernel<double>>(op);
+  }
+  return std::make_unique<InterpolationKernel<float>>(op);
 }
 
 }  // namespace azl::cpu

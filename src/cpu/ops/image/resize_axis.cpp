@@ -10,6 +10,12 @@ namespace {
 using Transform = Sampling::Transform;
 using Rounding = Sampling::Rounding;
 
+// std::floor is a call where SSE4.1 cannot be assumed.
+int64_t floor_of(double value) {
+  const auto truncated = static_cast<int64_t>(value);
+  return truncated - (static_cast<double>(truncated) > value ? 1 : 0);
+}
+
 double scale_of(const ResizeAxis& axis) {
   if (axis.scale != 0) return axis.scale;
   return static_cast<double>(axis.outputs) / static_cast<double>(axis.inputs);
@@ -61,20 +67,20 @@ std::optional<double> coordinate_of(int64_t output, const ResizeAxis& axis, Tran
   return std::nullopt;
 }
 
-double rounded(double coordinate, Rounding rounding, double scale) {
+int64_t rounded(double coordinate, Rounding rounding, double scale) {
   switch (rounding) {
     case Rounding::kHalfDown:
-      return std::ceil(coordinate - 0.5);
+      return -floor_of(0.5 - coordinate);
     case Rounding::kHalfUp:
-      return std::floor(coordinate + 0.5);
+      return floor_of(coordinate + 0.5);
     case Rounding::kFloor:
-      return std::floor(coordinate);
+      return floor_of(coordinate);
     case Rounding::kCeil:
-      return std::ceil(coordinate);
+      return -floor_of(-coordinate);
     case Rounding::kByScale:
       break;
   }
-  return scale < 1 ? std::ceil(coordinate) : std::floor(coordinate);
+  return scale < 1 ? -floor_of(-coordinate) : floor_of(coordinate);
 }
 
 double filter_weight(double distance, const Sampling& sampling) {
@@ -87,7 +93,7 @@ double filter_weight(double distance, const Sampling& sampling) {
 kernels::Taps place_filter(double coordinate, int64_t inputs, double shrink, int64_t radius,
                            const Sampling& sampling, double* weights) {
   const auto inside = [&](int64_t tap) { return std::clamp<int64_t>(tap, 0, inputs - 1); };
-  const auto centre = static_cast<int64_t>(std::floor(coordinate));
+  const int64_t centre = floor_of(coordinate);
   kernels::Taps taps = {0, 0};
   double total = 0;
   for (int64_t tap = centre - radius + 1; tap <= centre + radius; ++tap) {
@@ -116,7 +122,7 @@ AxisMap nearest_map(const ResizeAxis& axis, const Sampling& sampling) {
   map.runs.reserve(axis.outputs);
   for (int64_t i = 0; i < axis.outputs; ++i) {
     if (const auto coordinate = coordinate_of(i, axis, sampling.transform)) {
-      const auto source = static_cast<int64_t>(rounded(*coordinate, sampling.rounding, scale));
+      const int64_t source = rounded(*coordinate, sampling.rounding, scale);
       map.append(std::clamp<int64_t>(source, 0, axis.inputs - 1));
     } else {
       map.append(AxisMap::kFill);

@@ -16,6 +16,8 @@ struct ResizeAxis {
   double start = 0;  // The region, for Transform::kCrop.
   double end = 1;
 
+  bool operator==(const ResizeAxis&) const = default;
+
   bool is_identity() const {
     return inputs == outputs && (scale == 0 || scale == 1) && start == 0 && end == 1;
   }

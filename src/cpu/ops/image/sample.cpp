@@ -50,6 +50,17 @@ class TapLists {
     used_ += count_;
   }
 
+  // A whole pixel at once.
+  template <size_t kCount>
+  void add(const std::array<Tap<T>, kCount>& taps) {
+    reserve(kCount);
+    Tap<T>* target = &taps_[used_];
+#pragma GCC unroll 4
+    for (size_t k = 0; k < kCount; ++k) target[k] = {taps[k].offset, taps[k].weight};
+    count_ = kCount;
+    close();
+  }
+
   bool is_full() const { return used_ + std::ssize(counts_) >= 1024; }
 
   // Writes the sums or maxima of the closed pixels, forgets them, and returns the end of the
@@ -133,6 +144,16 @@ class PointAxis {
     return {taps, count};
   }
 
+  // The two taps of linear interpolation, if the point lies between two pixels.
+  bool list_between(T given, Tap<T>& below, Tap<T>& above) const {
+    const T coordinate = in_pixels(given);
+    if (!(coordinate >= 0 && coordinate < static_cast<T>(size_ - 1))) return false;
+    const auto index = static_cast<int64_t>(coordinate);
+    above = {(index + 1) * stride_, coordinate - static_cast<T>(index)};
+    below = {index * stride_, 1 - above.weight};
+    return true;
+  }
+
  private:
   T in_pixels(T given) const {
     const auto size = static_cast<T>(size_);
@@ -205,6 +226,22 @@ void copy_nearest(const KernelCall& call, const SamplePoints& op) {
   });
 }
 
+// The commonest case, a point inside a plane, with no loops. Says whether it applied.
+template <class T>
+bool add_bilinear(std::span<const PointAxis<T>> axes, const T* point, int64_t image,
+                  TapLists<T>& lists) {
+  Tap<T> a[2];
+  Tap<T> b[2];
+  if (!axes[0].list_between(point[0], a[0], a[1]) || !axes[1].list_between(point[1], b[0], b[1])) {
+    return false;
+  }
+  const auto corner = [&](int i, int j) {
+    return Tap<T>{image + a[i].offset + b[j].offset, a[i].weight * b[j].weight};
+  };
+  lists.add(std::array{corner(0, 0), corner(1, 0), corner(0, 1), corner(1, 1)});
+  return true;
+}
+
 template <class T>
 void sample_points(const KernelCall& call, const SamplePoints& op) {
   if (op.filter == Filter::kNearest) return copy_nearest<T>(call, op);
@@ -215,10 +252,13 @@ void sample_points(const KernelCall& call, const SamplePoints& op) {
     TapLists<T> lists;
     Tap<T> taps[4];
     T* target = y.as<T>() + begin * channels;
-    for (int64_t i = begin; i < end; ++i) {
-      lists.open(image);
-      for (const PointAxis<T>& axis : axes) lists.multiply(axis.list(*point++, taps));
-      lists.close();
+    const bool is_bilinear = op.filter == Filter::kLinear && axes.size() == 2;
+    for (int64_t i = begin; i < end; ++i, point += axes.size()) {
+      if (!is_bilinear || !add_bilinear<T>(axes, point, image, lists)) {
+        lists.open(image);
+        for (size_t k = 0; k < axes.size(); ++k) lists.multiply(axes[k].list(point[k], taps));
+        lists.close();
+      }
       if (lists.is_full() || i + 1 == end) target = lists.flush(x.as<T>(), channels, false, target);
     }
   });

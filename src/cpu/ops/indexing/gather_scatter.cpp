@@ -5,8 +5,8 @@
 #include "cpu/loops.h"
 #include "cpu/ops/indexing/kernels.h"
 #include "cpu/ops/indexing/locator.h"
+#include "kernels/cast.h"
 #include "ops/indexing.h"
-#include "tensor/convert.h"
 
 namespace azl::cpu {
 namespace {
@@ -22,6 +22,19 @@ void gather_blocks(const KernelCall& call, const Locator& locator) {
         for (size_t i = 0; i < places.size(); ++i) {
           std::memcpy(y + (first + i) * size, data + places[i] * size, size);
         }
+      });
+    });
+  });
+}
+
+// Single elements are moved as they are located, which a list of places would slow down twofold.
+void gather_single_elements(const KernelCall& call, const Locator& locator) {
+  const auto* data = call.input(0).as<const std::byte>();
+  auto* y = call.output().as<std::byte>();
+  call.threads().for_ranges(locator.count(), grain_for_cost(2), [&](int64_t begin, int64_t end) {
+    with_copy_size(byte_size(call.output().dtype), [&](auto size) {
+      locator.for_elements(begin, end, [=](int64_t i, int64_t place) {
+        std::memcpy(y + i * size, data + place * size, size);
       });
     });
   });
@@ -63,21 +76,12 @@ void replace_blocks(const KernelCall& call, const Locator& locator) {
 template <class T, class Combine>
 void combine_blocks(const T* updates, T* y, const Locator& locator, const Threads& threads,
                     Combine combine) {
-  constexpr int64_t kGroup = 8;  // A loop of fixed length is one that compilers vectorise.
   const int64_t block = locator.block_size();
   for_stripes(locator, threads, [=](Stripe stripe) {
     for (size_t i = 0; i < stripe.places.size(); ++i) {
-      const T* source = updates + (stripe.first + i) * block;
-      T* target = y + stripe.places[i] * block;
-      int64_t column = stripe.begin;
-      for (; column + kGroup <= stripe.end; column += kGroup) {
-        T group[kGroup];
-        for (int j = 0; j < kGroup; ++j) group[j] = combine(target[column + j], source[column + j]);
-        std::memcpy(target + column, group, sizeof(group));
-      }
-      for (; column < stripe.end; ++column) {
-        target[column] = combine(target[column], source[column]);
-      }
+      combine_into(y + stripe.places[i] * block + stripe.begin,
+                   updates + (stripe.first + i) * block + stripe.begin, stripe.end - stripe.begin,
+                   combine);
     }
   });
 }
@@ -106,18 +110,17 @@ void average_blocks(const T* updates, T* y, int64_t count, const Locator& locato
 
 template <class T>
 void reduce_blocks(const KernelCall& call, const Locator& locator, Update update) {
-  using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
   const Threads& threads = call.threads();
   const DenseInput dense_updates(call.input(1), kDTypeOf<T>, threads);
   const DenseOutput output(call.output(), kDTypeOf<T>);
   const T* updates = dense_updates.as<T>();
   T* y = output.as<T>();
-  convert(call.input(0).dtype, call.input(0).data, kDTypeOf<T>, y, call.output().count);
+  kernels::cast(call.input(0).dtype, call.input(0).data, kDTypeOf<T>, y, call.output().count);
   const auto apply = [&](auto combine) { combine_blocks(updates, y, locator, threads, combine); };
   if (update == Update::kAdd) {
-    apply([](T a, T b) { return static_cast<T>(Wrapping(a) + Wrapping(b)); });
+    apply(kWrappingAdd<T>);
   } else if (update == Update::kMultiply) {
-    apply([](T a, T b) { return static_cast<T>(Wrapping(a) * Wrapping(b)); });
+    apply([](T a, T b) { return static_cast<T>(Wrapping<T>(a) * Wrapping<T>(b)); });
   } else if (update == Update::kMinimum) {
     apply([](T a, T b) { return b < a || b != b ? b : a; });
   } else if (update == Update::kMaximum) {
@@ -142,7 +145,7 @@ void scatter_blocks(const KernelCall& call, const Locator& locator, Update updat
 KernelPointer make_gather_elements(KernelSetup& setup) {
   setup.accept_misaligned(0);
   return make_kernel([op = setup.op<GatherElements>()](const KernelCall& call) {
-    gather_blocks(call, Locator::of_elements(call.input(0), call.input(1), op.axis));
+    gather_single_elements(call, Locator::of_elements(call.input(0), call.input(1), op.axis));
   });
 }
 

@@ -1,15 +1,6 @@
 #include "cpu/ops/indexing/locator.h"
 
-#include "cpu/loops.h"
-
 namespace azl::cpu {
-namespace {
-
-[[noreturn]] void out_of_range(int64_t index, const TensorView& data, int axis) {
-  fail("index {} is out of range for axis {} of {}", index, axis, data);
-}
-
-}  // namespace
 
 Locator Locator::of_elements(const TensorView& data, const TensorView& indices, int axis) {
   return {data, indices, axis, false};
@@ -27,25 +18,8 @@ Locator::Locator(const TensorView& data, const TensorView& indices, int axis, bo
   block_size_ = product(data.dims.subspan(outer_axes));
 }
 
-template <class Index>
-void Locator::locate_elements(int64_t first, int64_t size, int64_t* places) const {
-  const int last = data_->rank() - 1;
-  const int64_t row_size = indices_->dim(last);
-  const int64_t limit = data_->dim(axis_);
-  const int64_t stride = strides_[axis_];
-  const int64_t step = axis_ == last ? 0 : 1;
-  const Index* indices = indices_->as<Index>() + first;
-  Odometer row(indices_->dims.first(last), first / row_size);
-  int64_t column = first % row_size;
-  for (int64_t i = 0; i < size; row.advance(), column = 0) {
-    int64_t base = column * step;
-    for (int axis = 0; axis < last; ++axis) base += axis == axis_ ? 0 : row[axis] * strides_[axis];
-    for (const int64_t end = std::min(size, i + row_size - column); i < end; ++i, base += step) {
-      const int64_t index = indices[i] < 0 ? indices[i] + limit : indices[i];
-      if (static_cast<uint64_t>(index) >= limit) out_of_range(indices[i], *data_, axis_);
-      places[i] = base + index * stride;
-    }
-  }
+void Locator::out_of_range(int64_t index, int axis) const {
+  fail("index {} is out of range for axis {} of {}", index, axis, *data_);
 }
 
 template <class Index>
@@ -64,8 +38,8 @@ void Locator::locate_slices(int64_t first, int64_t size, int64_t* places) const 
     const int64_t stride = strides_[axis];
     for (int64_t i = 0; i < size; ++i) {
       const int64_t given = indices[i * depth];
-      const int64_t index = given < 0 ? given + limit : given;
-      if (static_cast<uint64_t>(index) >= limit) out_of_range(given, *data_, axis);
+      const int64_t index = from_start(given, limit);
+      if (static_cast<uint64_t>(index) >= limit) out_of_range(given, axis);
       places[i] += index * stride;
     }
   }
@@ -75,8 +49,7 @@ void Locator::locate(int64_t first, int64_t size, int64_t* places) const {
   const bool wide = indices_->dtype == DType::kInt64;
   if (slices_ && wide) return locate_slices<int64_t>(first, size, places);
   if (slices_) return locate_slices<int32_t>(first, size, places);
-  if (wide) return locate_elements<int64_t>(first, size, places);
-  locate_elements<int32_t>(first, size, places);
+  for_elements(first, first + size, [=](int64_t i, int64_t place) { places[i - first] = place; });
 }
 
 }  // namespace azl::cpu

@@ -1,6 +1,7 @@
 // Turns the indices of a gather or a scatter into checked places in its data.
 #pragma once
 
+#include "cpu/loops.h"
 #include "tensor/view.h"
 
 namespace azl::cpu {
@@ -27,13 +28,25 @@ class Locator {
     }
   }
 
+  // Calls `body(i, place)` for each i in [begin, end). The locator must be one of elements.
+  template <class Body>
+  void for_elements(int64_t begin, int64_t end, Body body) const {
+    if (indices_->dtype == DType::kInt64) return visit(indices_->as<int64_t>(), begin, end, body);
+    visit(indices_->as<int32_t>(), begin, end, body);
+  }
+
  private:
   Locator(const TensorView& data, const TensorView& indices, int axis, bool slices);
 
   void locate(int64_t first, int64_t size, int64_t* places) const;
 
-  template <class Index>
-  void locate_elements(int64_t first, int64_t size, int64_t* places) const;
+  // Without a branch, as signs may come in any order.
+  static int64_t from_start(int64_t index, int64_t size) { return index + (size & (index >> 63)); }
+
+  [[noreturn]] void out_of_range(int64_t index, int axis) const;
+
+  template <class Index, class Body>
+  void visit(const Index* indices, int64_t begin, int64_t end, Body body) const;
 
   template <class Index>
   void locate_slices(int64_t first, int64_t size, int64_t* places) const;
@@ -46,5 +59,24 @@ class Locator {
   int64_t count_;
   int64_t block_size_;
 };
+
+template <class Index, class Body>
+void Locator::visit(const Index* indices, int64_t begin, int64_t end, Body body) const {
+  const int last = data_->rank() - 1;
+  const int64_t row_size = indices_->dim(last);
+  const int64_t limit = data_->dim(axis_);
+  const int64_t stride = strides_[axis_];
+  const int64_t step = axis_ == last ? 0 : 1;
+  Odometer row(indices_->dims.first(last), begin / row_size);
+  for (int64_t i = begin, column = begin % row_size; i < end; row.advance(), column = 0) {
+    int64_t base = column * step;
+    for (int axis = 0; axis < last; ++axis) base += axis == axis_ ? 0 : row[axis] * strides_[axis];
+    for (const int64_t stop = std::min(end, i + row_size - column); i < stop; ++i, base += step) {
+      const int64_t index = from_start(indices[i], limit);
+      if (static_cast<uint64_t>(index) >= limit) out_of_range(indices[i], axis_);
+      body(i, base + index * stride);
+    }
+  }
+}
 
 }  // namespace azl::cpu

@@ -48,7 +48,8 @@ KernelPointer make_pad(KernelSetup& setup) {
       maps[axis] = map_axis(x.dim(axis), call.parameter(axis), call.parameter(x.rank() + axis),
                             y.dim(axis), mode);
     }
-    remap(x, y, maps, call.has_input(1) ? call.input(1).data : nullptr, call.threads());
+    const void* filler = call.has_input(1) ? call.input(1).data : nullptr;
+    Remap(x, y, std::move(maps), filler).copy(x, y, call.threads());
   });
 }
 

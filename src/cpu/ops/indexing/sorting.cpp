@@ -30,9 +30,14 @@ Key<T> key_of(T value) {
   }
 }
 
+constexpr int kGroup = 16;
+constexpr int kFew = 32;
+
 // Whether any of a group of elements may be more extreme than `bar`. Compilers vectorise it.
-template <int kGroup, class T>
-bool may_pass(const T* x, T bar, bool largest) {
+template <class T>
+bool may_pass(const T* x, int64_t begin, int64_t end, T bar, bool largest) {
+  if (end - begin != kGroup) return true;
+  x += begin;
   int passes = 0;
   if (largest) {
     for (int i = 0; i < kGroup; ++i) passes |= x[i] <= bar ? 0 : 1;
@@ -42,27 +47,57 @@ bool may_pass(const T* x, T bar, bool largest) {
   return passes != 0;
 }
 
+// An element's key above its position, made so that the entries that are wanted are the least.
+template <class Entry, class T>
+Entry entry_of(const T* x, int64_t position, bool largest) {
+  const Key<T> key = key_of(x[position]) ^ -static_cast<Key<T>>(largest);
+  return Entry{key} << 4 * sizeof(Entry) | static_cast<Entry>(position);
+}
+
+template <class Entry>
+int64_t position_of(Entry entry) {
+  return static_cast<int64_t>(entry & ~Entry{0} >> 4 * sizeof(Entry));
+}
+
+// For a short list: an entry is carried through all of it, with no branch to mispredict.
+template <class T, class Entry>
+void find_few(const T* x, int64_t size, int64_t count, bool largest, int64_t* positions) {
+  Entry best[kFew];
+  std::fill_n(best, count, ~Entry{0});
+  const auto insert = [&](Entry entry) {
+    for (int64_t k = 0; k < count; ++k) {
+      const Entry least = std::min(entry, best[k]);
+      entry ^= best[k] ^ least;
+      best[k] = least;
+    }
+  };
+  for (int64_t begin = 0; begin < size; begin += kGroup) {
+    const int64_t end = std::min(size, begin + kGroup);
+    const bool is_filled = begin >= count;
+    if (is_filled && !may_pass(x, begin, end, x[position_of(best[count - 1])], largest)) continue;
+    for (int64_t i = begin; i < end; ++i) {
+      const auto entry = entry_of<Entry>(x, i, largest);
+      if (!is_filled || entry < best[count - 1]) insert(entry);
+    }
+  }
+  std::transform(best, best + count, positions, position_of<Entry>);
+}
+
 // Candidates gather in a buffer. Whenever it is full the best `count` stay, and the last of those
 // becomes the bar that later elements must pass, so that most of a long row is only compared.
 template <class T, class Entry>
 void find_top(const T* x, int64_t size, int64_t count, bool largest, int64_t* positions) {
-  constexpr int kGroup = 32;
-  constexpr int kShift = 4 * sizeof(Entry);
-  const auto position_of = [](Entry entry) {
-    return static_cast<int64_t>(entry << kShift >> kShift);
-  };
-  const int64_t capacity = std::min(size, 2 * count + 8);
+  if (count <= kFew) return find_few<T, Entry>(x, size, count, largest, positions);
+  const int64_t capacity = std::min(size, 2 * count);
   const Scratch scratch((capacity + kGroup) * sizeof(Entry));
   auto* entries = scratch.as<Entry>();
-  const Key<T> flip = largest ? ~Key<T>{0} : 0;
   Entry bar = ~Entry{0};
   int64_t held = 0;
   for (int64_t begin = 0; begin < size; begin += kGroup) {
     const int64_t end = std::min(size, begin + kGroup);
-    const bool can_skip = bar != ~Entry{0} && end - begin == kGroup;
-    if (can_skip && !may_pass<kGroup>(x + begin, x[position_of(bar)], largest)) continue;
+    if (bar != ~Entry{0} && !may_pass(x, begin, end, x[position_of(bar)], largest)) continue;
     for (int64_t i = begin; i < end; ++i) {
-      entries[held] = Entry{key_of(x[i]) ^ flip} << kShift | static_cast<Entry>(i);
+      entries[held] = entry_of<Entry>(x, i, largest);
       held += entries[held] < bar ? 1 : 0;
     }
     if (held < capacity) continue;
@@ -72,7 +107,7 @@ void find_top(const T* x, int64_t size, int64_t count, bool largest, int64_t* po
   }
   if (held > count) std::nth_element(entries, entries + count - 1, entries + held);
   std::sort(entries, entries + count);
-  std::transform(entries, entries + count, positions, position_of);
+  std::transform(entries, entries + count, positions, position_of<Entry>);
 }
 
 template <class T>

@@ -20,7 +20,4 @@ bool is_given(const NodeContext& node, size_t i);
 // The size of an axis over a positive divisor, of which it must be a multiple.
 Dim divided_axis(Value x, int axis, int64_t divisor);
 
-// Integers and booleans as floats that are precise enough to blend them; anything else as it is.
-Value interpolable(Value x);
-
 }  // namespace azl::import

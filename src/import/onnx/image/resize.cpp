@@ -44,11 +44,14 @@ Value float_list(const NodeContext& node, Value list, size_t count, std::string_
 }
 
 // Small products are rounded to float32 first, like the scales: 10 times 0.7 is to give 7.
+// A scale that is not positive gives a negative size, which is then refused.
 Shape scaled_sizes(Shape sizes, Value scales) {
   const Value exact = float_sizes(scales.graph(), std::move(sizes)) * scales;
   const Value narrow = cast(cast(exact, DType::kFloat32), DType::kFloat64);
   const Value product = select(less(exact, scalar_like(exact, 0x1p16)), narrow, exact);
-  return read_dims(cast(floor_of(product), DType::kInt64));
+  const Value is_usable = less(scalar_like(scales, 0), scales);
+  return read_dims(
+      cast(select(is_usable, floor_of(product), scalar_like(exact, -1)), DType::kInt64));
 }
 
 // A scale that is a short binary fraction keeps the size an expression of the input's.
@@ -106,6 +109,7 @@ Target without_unchanged_axes(Value x, const Target& target) {
 
 // Rounds floats to the nearest value that an integer type holds.
 Value saturated(Value x, DType dtype) {
+  if (dtype == DType::kBool) return less(scalar_like(x, 0.5), x);
   const bool is_signed = is_signed_integer(dtype);
   const double limit = std::ldexp(1, bit_width(dtype) - (is_signed ? 1 : 0));
   const Value whole = unary(ScalarFunction::kRound, x);
@@ -113,11 +117,9 @@ Value saturated(Value x, DType dtype) {
 }
 
 Value resampled(Value x, const Target& target, const Sampling& sampling, Value region = {}) {
-  const Resize resize = {target.axes, target.sizes, sampling};
-  if (sampling.filter == Filter::kNearest || !is_integer(x.dtype()) || target.axes.empty()) {
-    return emit(resize, {x, target.scales, region});
-  }
-  return saturated(emit(resize, {interpolable(x), target.scales, region}), x.dtype());
+  if (target.axes.empty()) return x;
+  const Value y = emit(Resize{target.axes, target.sizes, sampling}, {x, target.scales, region});
+  return y.dtype() == x.dtype() ? y : saturated(y, x.dtype());
 }
 
 Sampling read_sampling(const NodeContext& node) {

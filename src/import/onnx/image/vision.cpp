@@ -6,6 +6,7 @@
 #include "ops/indexing.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
+#include "ops/pool.h"
 
 namespace azl::import {
 namespace {
@@ -38,7 +39,7 @@ Value grid_sample(NodeContext& node) {
       node.choice<Outside>("padding_mode", {{"zeros", Outside::kZero},
                                             {"border", Outside::kBorder},
                                             {"reflection", Outside::kReflect}})};
-  const Value image = sample.filter == Filter::kNearest ? x : interpolable(x);
+  const Value image = cast(x, sampled_type(x.dtype(), sample.filter));
   const Value points = merge_axes(widened(grid), 1, grid.rank() - 1);
   const Value y = cast(emit(sample, {to_channels_last(image), points}), x.dtype());
   return to_channels_first(
@@ -81,58 +82,38 @@ Value affine_grid(NodeContext& node) {
 
 // ---- Windows as columns ----
 
-// For each axis, the position in the padded input of each tap of each window. They broadcast to
-// [windows..., kernel...].
-Values tap_positions(Graph& graph, const Window& window, DimSpan windows) {
-  const int rank = window.rank();
-  Values positions;
-  for (int i = 0; i < rank; ++i) {
-    const WindowAxis& axis = window.axes[i];
-    positions.push_back(
-        iota_along(graph, windows[i], i, 2 * rank) * dim_scalar(graph, axis.stride) +
-        iota_along(graph, axis.size, rank + i, 2 * rank) * dim_scalar(graph, axis.dilation));
-  }
-  return positions;
-}
-
-// Adds the columns into a padded image, with all the planes of a position as one slice.
 Value col2im(NodeContext& node) {
   Graph& graph = node.graph();
   const Value x = image_input(node, 1);
   const Shape sizes = node.dims_input(1);
   const Shape kernel = node.dims_input(2);
-  if (sizes.empty() || sizes.size() > kMostAxes / 2) fail("the image_shape cannot be {}", sizes);
+  if (sizes.empty() || sizes.size() >= kMostAxes / 2) fail("the image_shape cannot be {}", sizes);
   for (const Dim& size : sizes) graph.require_at_least(size, 0, "{} is no shape", sizes);
   const Window window = read_window(node, sizes, kernel);
   const Shape windows = window.output_sizes(graph, sizes);
   const Dim taps = product(kernel);
   const Dim channels = floor_div(x.dim(1), taps);
   require_shape(x, {x.dim(0), channels * taps, product(windows)}, "the input");
-  const Values positions = tap_positions(graph, window, windows);
-  Shape padded;
-  Value places = dim_scalar(graph, 0);
-  for (int i = 0; i < window.rank(); ++i) {
-    padded.push_back(sizes[i] + window.axes[i].before + window.axes[i].after);
-    places = places * dim_scalar(graph, padded.back()) + positions[i];
-  }
-  const Dim planes = x.dim(0) * channels;
-  const Value columns = transpose(reshape(x, {planes, taps, x.dim(2)}), {2, 1, 0});
-  const Value sums = scatter_slices(zeros(graph, {product(padded), planes}, x.dtype()),
-                                    reshape(places, {x.dim(2), taps, 1}), columns, Update::kAdd);
-  Value y = reshape(transpose(sums, {1, 0}), between(x.dim(0), between(channels, padded)));
-  for (int i = 0; i < window.rank(); ++i) y = slice(y, i + 2, window.axes[i].before, sizes[i]);
-  return y;
+  Shape parts = between(x.dim(0) * channels, kernel, windows);
+  const Value planes = emit(Fold{window, sizes}, {reshape(x, std::move(parts))});
+  return split_axis(planes, 0, {x.dim(0), channels});
 }
 
 // The position in the input of each tap of each window, as [windows, taps, axes].
 Value regular_points(Graph& graph, const Window& window, const Shape& windows, DType dtype) {
   Shape shape = windows;
   for (const WindowAxis& axis : window.axes) shape.push_back(axis.size);
-  Values coordinates = tap_positions(graph, window, windows);
-  for (int i = 0; i < window.rank(); ++i) {
-    const Value position = coordinates[i] - dim_scalar(graph, window.axes[i].before);
-    const Shape flat = {product(windows), product(DimSpan(shape).subspan(window.rank())), 1};
-    coordinates[i] = reshape(broadcast_to(cast(position, dtype), shape), flat);
+  const int rank = window.rank();
+  const Shape flat = {product(windows), product(DimSpan(shape).subspan(rank)), 1};
+  const auto steps = [&](int axis, int64_t step) {
+    return iota_along(graph, shape[axis], axis, 2 * rank) * dim_scalar(graph, step);
+  };
+  Values coordinates;
+  for (int i = 0; i < rank; ++i) {
+    const WindowAxis& axis = window.axes[i];
+    const Value position =
+        steps(i, axis.stride) + steps(rank + i, axis.dilation) - dim_scalar(graph, axis.before);
+    coordinates.push_back(reshape(broadcast_to(cast(position, dtype), shape), flat));
   }
   return concat(coordinates, 2);
 }

@@ -71,13 +71,15 @@ constexpr auto kWrappingAdd =
 template <class T, class Combine>
 void combine_into(T* y, const T* x, int64_t count, Combine combine) {
   constexpr int64_t kGroup = 16 / sizeof(T);
-  int64_t i = 0;
-  for (; i + kGroup <= count; i += kGroup) {
+  const int64_t whole = count - count % kGroup;
+
+#pragma GCC unroll 2
+  for (int64_t i = 0; i < whole; i += kGroup) {
     T group[kGroup];
     for (int j = 0; j < kGroup; ++j) group[j] = combine(y[i + j], x[i + j]);
     std::memcpy(y + i, group, sizeof(group));
   }
-  for (; i < count; ++i) y[i] = combine(y[i], x[i]);
+  for (int64_t i = whole; i < count; ++i) y[i] = combine(y[i], x[i]);
 }
 
 }  // namespace azl::cpu

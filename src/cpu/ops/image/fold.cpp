@@ -15,20 +15,26 @@ struct FoldAxis {
   int64_t before;
 };
 
-template <class T>
-void add_row(const T* x, int64_t windows, const FoldAxis& axis, int64_t tap, T* y) {
+// The windows of a row in which one tap falls inside the output.
+struct Overlap {
+  int64_t first;
+  int64_t count;
+  int64_t position;  // Of the first one's tap.
+};
+
+Overlap overlap_of(const FoldAxis& axis, int64_t windows, int64_t tap) {
   const int64_t start = tap * axis.dilation - axis.before;
   const auto windows_below = [&](int64_t limit) {
     return std::min(windows, ceil_div(std::max<int64_t>(limit - start, 0), axis.stride));
   };
-  const int64_t begin = windows_below(0);
-  const int64_t count = windows_below(axis.size) - begin;
-  if (count == 0) return;
-  x += begin;
-  y += start + begin * axis.stride;
-  if (axis.stride == 1) return combine_into(y, x, count, kWrappingAdd<T>);
-  for (int64_t i = 0; i < count; ++i)
-    y[i * axis.stride] = kWrappingAdd<T>(y[i * axis.stride], x[i]);
+  const int64_t first = windows_below(0);
+  return {first, windows_below(axis.size) - first, start + first * axis.stride};
+}
+
+template <class T>
+void add_row(const T* x, int64_t count, T* y, int64_t stride) {
+  if (stride == 1) return combine_into(y, x, count, kWrappingAdd<T>);
+  for (int64_t i = 0; i < count; ++i) y[i * stride] = kWrappingAdd<T>(y[i * stride], x[i]);
 }
 
 template <class T>
@@ -38,6 +44,7 @@ void fold_plane(const T* x, IntSpan kernel, IntSpan windows, std::span<const Fol
   Odometer tap(kernel, 0);
   Odometer window(windows.first(last), 0);
   for (int64_t taps = product(kernel); taps > 0; --taps, tap.advance()) {
+    const auto [first, count, position] = overlap_of(axes[last], windows[last], tap[last]);
     for (int64_t row = 0; row < rows; ++row, window.advance(), x += windows[last]) {
       int64_t offset = 0;
       size_t i = 0;
@@ -46,7 +53,8 @@ void fold_plane(const T* x, IntSpan kernel, IntSpan windows, std::span<const Fol
         if (at < 0 || at >= axes[i].size) break;
         offset = (offset + at) * axes[i + 1].size;
       }
-      if (i == last) add_row(x, windows[last], axes[last], tap[last], y + offset);
+      if (i == last && count > 0)
+        add_row(x + first, count, y + offset + position, axes[last].stride);
     }
   }
 }

@@ -29,4 +29,9 @@ Graph optimize(const Graph& graph) {
   return current;
 }
 
+// Spelled out, log-softmax takes log(1 + tiny) and loses every digit of a near-certain class.
+Graph stabilize(const Graph& graph) {
+  return recognize_softmax(graph);
+}
+
 }  // namespace azl

@@ -1,7 +1,5 @@
 #include "session/pipeline.h"
 
-#include <optional>
-
 #include "cpu/provider.h"
 #include "passes/pipeline.h"
 #include "runtime/partition.h"
@@ -45,11 +43,9 @@ Pipeline::Pipeline(const SessionOptions& options)
 }
 
 Graph Pipeline::lower(const Graph& graph) const {
-  std::optional<Graph> rewritten;
-  const auto latest = [&]() -> const Graph& { return rewritten ? *rewritten : graph; };
-  if (context_.optimize) rewritten = optimize(graph);
-  if (!preferred_.empty()) rewritten = partition(latest(), preferred_, context_);
-  return cpu::provider().lower(latest(), context_);
+  Graph portable = context_.optimize ? optimize(graph) : stabilize(graph);
+  if (!preferred_.empty()) portable = partition(portable, preferred_, context_);
+  return cpu::provider().lower(portable, context_);
 }
 
 ExecutablePointer Pipeline::compile(const Graph& graph) const {

@@ -1,11 +1,13 @@
-// Each value is a hash of the seed, the number of the run and its own position, so that threads
-// share no state and their number does not matter.
+// Without a seed, each value is a hash of a key and its own position, so that threads share no
+// state. With one, the values come from the generator of ONNX's reference implementation, so that a
+// seeded Dropout drops the same elements there and here on its first run.
 #include "ops/random.h"
 
 #include <atomic>
 #include <chrono>
 #include <cmath>
 #include <limits>
+#include <random>
 
 #include "cpu/kernel_table.h"
 #include "cpu/loops.h"
@@ -30,13 +32,30 @@ void fill_uniform(T* y, int64_t begin, int64_t end, uint64_t key) {
   }
 }
 
+// A Mersenne Twister, with 53 bits from each pair of its outputs.
+template <class T>
+void fill_seeded(T* y, int64_t count, uint64_t seed, uint64_t run) {
+  std::mt19937 engine(static_cast<uint32_t>(run == 0 ? seed : random_bits(seed, run)));
+  for (int64_t i = 0; i < count; ++i) {
+    const uint64_t high = engine() >> 5;
+    const uint64_t bits = (high << 26) | (engine() >> 6);
+    y[i] =
+        std::min(static_cast<T>(static_cast<double>(bits) * 0x1p-53), std::nextafter(T{1}, T{0}));
+  }
+}
+
 class RandomKernel final : public Kernel {
  public:
   explicit RandomKernel(std::optional<uint64_t> seed) : seed_(seed) {}
 
   void run(const KernelCall& call) const override {
-    const uint64_t key = random_bits(seed_ ? random_bits(*seed_, 0) : entropy(), runs_++);
+    const uint64_t run = runs_++;
     const TensorView& y = call.output();
+    if (seed_) {
+      if (y.dtype == DType::kFloat64) return fill_seeded(y.as<double>(), y.count, *seed_, run);
+      return fill_seeded(y.as<float>(), y.count, *seed_, run);
+    }
+    const uint64_t key = random_bits(entropy(), run);
     call.threads().for_ranges(y.count, grain_for_cost(2), [&](int64_t begin, int64_t end) {
       if (y.dtype == DType::kFloat64) return fill_uniform(y.as<double>(), begin, end, key);
       fill_uniform(y.as<float>(), begin, end, key);

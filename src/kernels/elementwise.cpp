@@ -45,13 +45,13 @@ ArrayKernel binary(Function /*function*/, int cost = kPlainCost) {
   return {loop, cost};
 }
 
-template <int kWidth>
-void select(const ArrayCall& call) {
-  using Element = std::array<char, kWidth>;
+// For strings and complex128.
+void select_widest(const ArrayCall& call) {
+  using Element = std::array<char, 16>;
   auto* result = static_cast<Element*>(call.result);
   for (int64_t i = 0; i < call.count; ++i) {
     const ArrayOperand& chosen = call.operands[*call.operands[0].at<int32_t>(i) != 0 ? 1 : 2];
-    std::memmove(result + i, chosen.at<Element>(i), kWidth);
+    std::memmove(result + i, chosen.at<Element>(i), sizeof(Element));
   }
 }
 
@@ -67,9 +67,20 @@ T sigmoid(T x) {
   return (x < 0 ? e : 1) / (1 + e);
 }
 
+// The library's fmod takes a step for each bit of the quotient. For a short quotient of floats,
+// arithmetic on doubles is exact.
+template <class T>
+T float_truncated_mod(T a, T b) {
+  const double quotient = static_cast<double>(a) / b;
+  const bool is_exact = std::is_same_v<T, float> && std::abs(quotient) < 0x1p24 && std::isfinite(b);
+  if (!is_exact) return std::fmod(a, b);
+  return std::copysign(static_cast<T>(a - static_cast<int32_t>(quotient) * static_cast<double>(b)),
+                       a);
+}
+
 template <class T>
 T float_floor_mod(T a, T b) {
-  const T remainder = std::fmod(a, b);
+  const T remainder = float_truncated_mod(a, b);
   if (remainder == 0) return std::copysign(T{0}, b);
   return (remainder < 0) != (b < 0) ? remainder + b : remainder;
 }
@@ -189,17 +200,13 @@ ArrayKernel binary_of(int cost = kPlainCost) {
 template <class T>
 ArrayKernel find_library_row(ScalarFunction function) {
   switch (function) {
-    case kTan:          return library<T, std::tan>();
-    case kAsin:         return library<T, std::asin>();
-    case kAcos:         return library<T, std::acos>();
-    case kAtan:         return library<T, std::atan>();
     case kSinh:         return library<T, std::sinh>();
     case kCosh:         return library<T, std::cosh>();
     case kAsinh:        return library<T, std::asinh>();
     case kAcosh:        return library<T, std::acosh>();
     case kAtanh:        return library<T, std::atanh>();
     case kFloorMod:     return binary_of<T, float_floor_mod>(kLibraryCost);
-    case kTruncatedMod: return binary_of<T, std::fmod>(kLibraryCost);
+    case kTruncatedMod: return binary_of<T, float_truncated_mod>(kLibraryCost);
     default:            return {};
   }
 }
@@ -266,6 +273,10 @@ ArrayKernel find_float64_row(ScalarFunction function) {
     case kLog1p:       return library<T, std::log1p>();
     case kSin:         return library<T, std::sin>();
     case kCos:         return library<T, std::cos>();
+    case kTan:         return library<T, std::tan>();
+    case kAsin:        return library<T, std::asin>();
+    case kAcos:        return library<T, std::acos>();
+    case kAtan:        return library<T, std::atan>();
     case kTanh:        return library<T, std::tanh>();
     case kErf:         return library<T, std::erf>();
     case kSigmoid:     return library<T, sigmoid>();
@@ -294,7 +305,7 @@ ArrayKernel find_float64_row(ScalarFunction function) {
 ArrayKernel find_array_kernel(ScalarFunction function, DType dtype) {
   const ArrayKernel vectorised = active<ElementwiseKernels>().find(function, dtype);
   if (vectorised.function != nullptr) return vectorised;
-  if (function == kSelect) return {bit_width(dtype) == 64 ? select<8> : select<16>, kPlainCost};
+  if (function == kSelect) return {select_widest, kPlainCost};
   return with_compute_type(dtype, [function]<class T>(T) {
     if constexpr (std::is_same_v<T, float>) {
       return find_library_row<T>(function);

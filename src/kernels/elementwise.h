@@ -63,6 +63,9 @@ struct ElementwiseKernels {
   // The function is null where there is only a plain loop.
   ArrayKernel (*find)(ScalarFunction function, DType dtype);
 
+  // The rows that are the same on bytes as on int32 wrapped to bytes. Null for the others.
+  ArrayKernel (*find_for_bytes)(ScalarFunction function);
+
   // a * b + c in float32, rounded twice like the two rows that it stands for.
   ArrayFunction multiply_add;
 

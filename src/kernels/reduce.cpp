@@ -11,30 +11,60 @@
 
 #include "kernels/cast.h"
 #include "kernels/dispatch.h"
+#include "kernels/elementwise.h"
 
 namespace azl::kernels {
 namespace {
 
 constexpr int64_t kRowChunk = 4096;    // Where the reduced axis is innermost.
 constexpr int64_t kColumnChunk = 128;  // Where it is not.
-constexpr int64_t kStrip = 256;        // Columns in one piece of work.
 constexpr int64_t kTaskElements = 32 * 1024;
 
-template <class T>
-T combine(Reduction reduction, T a, T b) {
-  if (reduction == Reduction::kMinimum) return b < a || b != b ? b : a;
-  if (reduction == Reduction::kMaximum) return b > a || b != b ? b : a;
+template <Reduction kReduction, class T>
+T combine(T a, T b) {
+  if (kReduction == Reduction::kMinimum) return b != b ? b : std::min(a, b);
+  if (kReduction == Reduction::kMaximum) return b != b ? b : std::max(a, b);
   using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
   const auto left = static_cast<Wrapping>(a);
   const auto right = static_cast<Wrapping>(b);
-  return static_cast<T>(reduction == Reduction::kProduct ? left * right : left + right);
+  return static_cast<T>(kReduction == Reduction::kProduct ? left * right : left + right);
 }
 
-const ReduceKernels::Loops& float_loops(Reduction reduction) {
-  const auto& kernels = active<ReduceKernels>();
-  if (reduction == Reduction::kMinimum) return kernels.min;
-  if (reduction == Reduction::kMaximum) return kernels.max;
-  return reduction == Reduction::kProduct ? kernels.product : kernels.sum;
+// Groups of four shorten the chain of dependent operations.
+template <Reduction kReduction, class T>
+T combine_four(const T* values, int64_t stride) {
+  return combine<kReduction>(combine<kReduction>(values[0], values[stride]),
+                             combine<kReduction>(values[2 * stride], values[3 * stride]));
+}
+
+template <Reduction kReduction, class T>
+void reduce_plainly(const T* source, const Blocks& shape, T* target) {
+  const auto [blocks, size, columns, stride] = shape;
+  for (int64_t block = 0; block < blocks; ++block) {
+    for (int64_t column = 0; column < columns; ++column) {
+      const T* line = source + block * size * stride + column;
+      T total = line[0];
+      int64_t i = 1;
+      for (; i + 4 <= size; i += 4) {
+        total = combine<kReduction>(total, combine_four<kReduction>(line + i * stride, stride));
+      }
+      for (; i < size; ++i) total = combine<kReduction>(total, line[i * stride]);
+      target[block * columns + column] = total;
+    }
+  }
+}
+
+template <class T>
+void reduce_blocks(Reduction reduction, const T* source, const Blocks& shape, T* target) {
+  using enum Reduction;
+  if constexpr (std::is_same_v<T, float>) {
+    active<ReduceKernels>().reduce(reduction, source, shape, target);
+  } else {
+    if (reduction == kMinimum) return reduce_plainly<kMinimum>(source, shape, target);
+    if (reduction == kMaximum) return reduce_plainly<kMaximum>(source, shape, target);
+    if (reduction == kProduct) return reduce_plainly<kProduct>(source, shape, target);
+    reduce_plainly<kSum>(source, shape, target);
+  }
 }
 
 // One pass, from elements of `dtype` to partial results of type T.
@@ -53,78 +83,43 @@ class Pass {
 
   // `target` is [outer, chunks, inner].
   void run(T* target, const Threads& threads) const {
-    const int64_t strips = ceil_div(split_.inner, kStrip);
-    const int64_t piece = chunk_ * std::min(split_.inner, kStrip);
-    const int64_t batch = split_.inner == 1 && chunks_ == 1 ? kRowChunk / chunk_ : 1;
+    const int64_t strips = ceil_div(split_.inner, kMostStripColumns);
+    const int64_t piece = chunk_ * std::min(split_.inner, kMostStripColumns);
+    // Small pieces that lie one after another are taken several at a time.
+    const int64_t batch = chunks_ == 1 && strips == 1 ? ceil_div(kRowChunk, piece) : 1;
     const auto work = [&](int64_t begin, int64_t end) {
       const Scratch staging(dtype_ == kDTypeOf<T> ? 0 : batch * piece * sizeof(T));
       for (int64_t index = begin; index < end; index += batch) {
-        if (split_.inner == 1) {
-          reduce_rows(index, std::min(batch, end - index), staging.as<T>(), target);
-        } else {
-          reduce_strip(index / strips, index % strips * kStrip, staging.as<T>(), target);
-        }
+        reduce_pieces(index / strips, std::min(batch, end - index),
+                      index % strips * kMostStripColumns, staging.as<T>(), target);
       }
     };
     threads.for_ranges(split_.outer * chunks_ * strips, ceil_div(kTaskElements, piece), work);
   }
 
  private:
-  // The position of a chunk along the merged outer and reduced axes, and its length.
-  std::array<int64_t, 2> locate(int64_t chunk) const {
-    const int64_t start = chunk % chunks_ * chunk_;
-    return {chunk / chunks_ * split_.size + start, std::min(chunk_, split_.size - start)};
-  }
-
   const T* fetch(int64_t offset, int64_t count, T* staging) const {
     if (dtype_ == kDTypeOf<T>) return reinterpret_cast<const T*>(source_) + offset;
     cast(dtype_, source_ + byte_size(dtype_, offset), kDTypeOf<T>, staging, count);
     return staging;
   }
 
-  void reduce_rows(int64_t chunk, int64_t rows, T* staging, T* target) const {
-    const auto [start, size] = locate(chunk);
-    const T* values = fetch(start, rows * size, staging);
-    if constexpr (std::is_same_v<T, float>) {
-      float_loops(reduction_).along_rows(values, rows, size, target + chunk);
-    } else {
-      for (int64_t row = 0; row < rows; ++row, values += size) {
-        T total = values[0];
-        for (int64_t i = 1; i < size; ++i) total = combine(reduction_, total, values[i]);
-        target[chunk + row] = total;
-      }
-    }
-  }
-
-  void reduce_strip(int64_t chunk, int64_t first_column, T* staging, T* target) const {
-    const auto [start, size] = locate(chunk);
-    const int64_t columns = std::min(kStrip, split_.inner - first_column);
-    const int64_t offset = start * split_.inner + first_column;
+  void reduce_pieces(int64_t chunk, int64_t count, int64_t column, T* staging, T* target) const {
+    const auto [outer, size, inner] = split_;
+    const int64_t row = chunk % chunks_ * chunk_;
+    const int64_t offset = (chunk / chunks_ * size + row) * inner + column;
+    Blocks shape{count, std::min(chunk_, size - row), std::min(kMostStripColumns, inner - column),
+                 inner};
     const T* values = staging;
-    int64_t stride = columns;
-    if (dtype_ == kDTypeOf<T> || columns == split_.inner) {
-      values = fetch(offset, size * columns, staging);
-      stride = split_.inner;
+    if (dtype_ == kDTypeOf<T> || shape.columns == inner) {
+      values = fetch(offset, count * shape.size * inner, staging);
     } else {
-      for (int64_t row = 0; row < size; ++row) {
-        fetch(offset + row * split_.inner, columns, staging + row * columns);
+      shape.stride = shape.columns;
+      for (int64_t i = 0; i < shape.size; ++i) {
+        fetch(offset + i * inner, shape.columns, staging + i * shape.columns);
       }
     }
-    down_columns(values, size, columns, stride, target + chunk * split_.inner + first_column);
-  }
-
-  void down_columns(const T* values, int64_t size, int64_t columns, int64_t stride,
-                    T* target) const {
-    if constexpr (std::is_same_v<T, float>) {
-      float_loops(reduction_).down_columns(values, size, columns, stride, target);
-    } else {
-      std::copy_n(values, columns, target);
-      for (int64_t row = 1; row < size; ++row) {
-        for (int64_t i = 0; i < columns; ++i) {
-          target[i] = combine(reduction_, target[i], values[row * stride + i]);
-        }
-      }
-    }
+    reduce_blocks(reduction_, values, shape, target + chunk * inner + column);
   }
 
   Reduction reduction_;
@@ -177,6 +172,18 @@ void cascade(Reduction reduction, DType dtype, const void* source, Runs runs, T*
 }
 
 template <class T>
+void divide(T* values, int64_t count, int64_t divisor) {
+  static const ArrayFunction function =
+      find_array_kernel(ScalarFunction::kDivide, kDTypeOf<T>).function;
+  std::array<T, kUniformCopies> uniform;
+  uniform.fill(static_cast<T>(divisor));
+  function(
+      {.operands = {{{values, ArrayOperand::kVarying}, {uniform.data(), ArrayOperand::kUniform}}},
+       .result = values,
+       .count = count});
+}
+
+template <class T>
 void reduce_as(Reduction reduction, DType dtype, const void* source, const Runs& runs, void* target,
                const Threads& threads) {
   const int64_t count = runs.product_from(0);
@@ -184,10 +191,7 @@ void reduce_as(Reduction reduction, DType dtype, const void* source, const Runs&
   const Scratch staging(is_direct ? 0 : count * sizeof(T));
   T* results = is_direct ? static_cast<T*>(target) : staging.as<T>();
   cascade(reduction, dtype, source, runs, results, threads);
-  if (reduction == Reduction::kMean) {
-    const auto size = static_cast<T>(runs.product_from(1));
-    for (int64_t i = 0; i < count; ++i) results[i] /= size;
-  }
+  if (reduction == Reduction::kMean) divide(results, count, runs.product_from(1));
   if (!is_direct) cast(kDTypeOf<T>, results, dtype, target, count);
 }
 

@@ -42,21 +42,28 @@ void arg_reduce(ArgSearch search, DType dtype, const void* source, AxisSplit spl
 void accumulate(Accumulation how, DType dtype, const void* source, AxisSplit split, void* target,
                 const Threads& threads);
 
+// The columns in one piece of work, whose running state then stays in the first-level cache.
+constexpr int64_t kMostStripColumns = 256;
+
+// `blocks` blocks, one straight after another, of `size` > 0 rows that are `stride` apart. Of each
+// row the first `columns` elements count.
+struct Blocks {
+  int64_t blocks;
+  int64_t size;
+  int64_t columns;
+  int64_t stride;
+};
+
 // The float32 inner loops.
 struct ReduceKernels {
-  struct Loops {
-    // target[row] is the reduction of a row of `size` elements.
-    void (*along_rows)(const float* source, int64_t rows, int64_t size, float* target);
-    // target[column] is the reduction of `size` > 0 elements that are `stride` apart.
-    void (*down_columns)(const float* source, int64_t size, int64_t columns, int64_t stride,
-                         float* target);
-  };
-  Loops sum;
-  Loops product;
-  Loops max;
-  Loops min;
+  // `target` is [blocks, columns].
+  void (*reduce)(Reduction reduction, const float* source, const Blocks& shape, float* target);
 
-  int64_t (*arg_extreme)(const float* source, int64_t size, ArgSearch search);
+  // These two take one block, and the first needs `size` to fit in int32.
+  void (*search)(ArgSearch search, const float* source, const Blocks& shape, int64_t* target);
+
+  // `stride`, which `target` shares, may be negative.
+  void (*running_sum)(bool exclusive, const float* source, const Blocks& shape, float* target);
 };
 
 }  // namespace azl::kernels

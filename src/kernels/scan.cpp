@@ -12,7 +12,8 @@
 namespace azl::kernels {
 namespace {
 
-constexpr int64_t kStrip = 256;
+constexpr int64_t kStrip = kMostStripColumns;
+constexpr int64_t kShortRow = 8;  // Up to here a scalar search beats a vector one.
 constexpr int64_t kTaskElements = 16 * 1024;
 
 struct Strip {
@@ -39,27 +40,31 @@ void for_each_strip(AxisSplit split, const Threads& threads, const Body& body) {
 
 // Walking backwards finds the last of several equals.
 template <class T>
+int64_t search_line(ArgSearch search, const T* source, int64_t size, int64_t stride) {
+  const int64_t first = search.last ? size - 1 : 0;
+  int64_t best_index = first;
+  T best = source[first * stride];
+  for (int64_t step = 1; step < size && best == best; ++step) {
+    const int64_t index = search.last ? first - step : step;
+    const T value = source[index * stride];
+    const bool stays = search.largest ? value <= best : value >= best;
+    best_index = stays ? best_index : index;
+    best = source[best_index * stride];
+  }
+  return best_index;
+}
+
+template <class T>
 void search_strip(ArgSearch search, const T* source, AxisSplit split, int64_t columns,
                   int64_t* target) {
   if constexpr (std::is_same_v<T, float>) {
-    if (split.inner == 1) {
-      *target = active<ReduceKernels>().arg_extreme(source, split.size, search);
-      return;
+    if (split.size * columns > kShortRow && split.size <= INT32_MAX) {
+      const Blocks shape{1, split.size, columns, split.inner};
+      return active<ReduceKernels>().search(search, source, shape, target);
     }
   }
-  std::array<T, kStrip> best;
-  const int64_t first = search.last ? split.size - 1 : 0;
-  std::copy_n(source + first * split.inner, columns, best.begin());
-  std::fill_n(target, columns, first);
-  for (int64_t step = 1; step < split.size; ++step) {
-    const int64_t index = search.last ? first - step : step;
-    for (int64_t i = 0; i < columns; ++i) {
-      const T value = source[index * split.inner + i];
-      const bool loses = search.largest ? value <= best[i] : value >= best[i];
-      if (loses || best[i] != best[i]) continue;
-      best[i] = value;
-      target[i] = index;
-    }
+  for (int64_t i = 0; i < columns; ++i) {
+    target[i] = search_line(search, source + i, split.size, split.inner);
   }
 }
 
@@ -84,6 +89,12 @@ void accumulate_all(Accumulation how, Total identity, Combine combine, const T* 
       Total total = identity;
       for (int64_t step = 0; step < split.size; ++step, at += stride) advance(total, at);
       return;
+    }
+    if constexpr (std::is_same_v<T, float>) {
+      if (how.kind == Accumulation::Kind::kSum) {
+        const Blocks shape{1, split.size, strip.columns, stride};
+        return active<ReduceKernels>().running_sum(how.exclusive, source + at, shape, target + at);
+      }
     }
     std::array<Total, kStrip> totals;
     std::fill_n(totals.begin(), strip.columns, identity);

@@ -88,8 +88,9 @@ TEST(Elementwise, TranscendentalRowsAreWithinAFewUlps) {
   for (const ScalarFunction function : {kExp, kExpm1, kLog, kLog1p, kTanh, kErf, kSoftplus}) {
     expect_like_float64(function, 4);
   }
-  expect_like_float64(kSin, 3);
-  expect_like_float64(kCos, 3);
+  for (const ScalarFunction function : {kSin, kCos, kTan, kAsin, kAcos, kAtan}) {
+    expect_like_float64(function, 4);
+  }
   expect_like_float64(kSigmoid, 4, 1e-38);
   expect_like_float64(kSilu, 5, 1e-36);
   for (const ScalarFunction function : {kGelu, kGeluTanh, kHardSigmoid, kHardSwish}) {
@@ -132,6 +133,9 @@ TEST(Elementwise, Int32RowsAreInt64RowsWrapped) {
     const auto wide = apply<int64_t>(function, wide_a, wide_b);
     EXPECT_EQ(apply<int32_t>(function, a, b), std::vector<int32_t>(wide.begin(), wide.end()));
   }
+  for (size_t i = 0; i < a.size(); ++i) {
+    EXPECT_EQ(apply<int32_t>(kLess, wide_a, wide_b)[i], a[i] < b[i]);
+  }
   for (const ScalarFunction function : {kEqual, kLess, kLessEqual}) {
     EXPECT_EQ(apply<int32_t>(function, a, b), apply<int32_t>(function, wide_a, wide_b));
   }
@@ -162,7 +166,9 @@ void expect_cast_like_convert(DType from, const std::vector<T>& source, DType to
   convert(from, source.data(), to, target.data(), count);
   convert(to, target.data(), DType::kFloat64, expected.data(), count);
   for (int64_t i = 0; i < count; ++i) {
-    ASSERT_TRUE(is_close(static_cast<float>(actual[i]), expected[i], 0, 0))
+    ASSERT_TRUE(std::isnan(expected[i])
+                    ? std::isnan(actual[i])
+                    : std::bit_cast<uint64_t>(actual[i]) == std::bit_cast<uint64_t>(expected[i]))
         << to_string(from) << " " << +source[i] << " to " << to_string(to);
   }
 }
@@ -176,6 +182,9 @@ TEST(Cast, AgreesWithScalarConversion) {
   for (const DType narrow : {DType::kFloat16, DType::kBfloat16}) {
     expect_cast_like_convert(narrow, halves, DType::kFloat32);
     expect_cast_like_convert(DType::kFloat32, floats, narrow);
+  }
+  for (const DType to : {DType::kInt32, DType::kInt8, DType::kUint8, DType::kBool}) {
+    expect_cast_like_convert(DType::kFloat32, floats, to);
   }
   std::vector<int32_t> integers = {0, 256, -256};
   for (int i = 0; i < 1000; ++i) integers.push_back(static_cast<int32_t>(hash_combine(3, i)));
@@ -239,6 +248,39 @@ TEST(Reduce, SearchFindsTheFirstOrLastExtreme) {
         EXPECT_EQ(index, last ? first + 20 : first);
       }
     }
+  }
+}
+
+TEST(Reduce, SearchDownColumnsMatchesSearchAlongRows) {
+  constexpr int64_t kSize = 37;
+  std::vector<float> x = near_one(kSize * kSize);
+  x[40] = x[77] = kNan;
+  for (int64_t row = 0; row < kSize; ++row) x[row * kSize] = -kInfinity;
+  std::vector<float> transposed(x.size());
+  for (int64_t i = 0; i < std::ssize(x); ++i) transposed[i] = x[i % kSize * kSize + i / kSize];
+  for (const ArgSearch search :
+       {ArgSearch{true, false}, {true, true}, {false, false}, {false, true}}) {
+    Ints down(kSize);
+    Ints along(kSize);
+    arg_reduce(search, DType::kFloat32, x.data(), {1, kSize, kSize}, down.data(), Threads(1));
+    arg_reduce(search, DType::kFloat32, transposed.data(), {kSize, kSize, 1}, along.data(),
+               Threads(1));
+    EXPECT_EQ(down, along);
+  }
+}
+
+TEST(Reduce, RunningSumsRoundOnce) {
+  const AxisSplit split{2, 9, 261};
+  std::vector<float> x = near_one(split.outer * split.size * split.inner);
+  x[300] = kInfinity;
+  const std::vector<double> wide_x(x.begin(), x.end());
+  for (const bool flag : {false, true}) {
+    const Accumulation how{.exclusive = flag, .reverse = flag};
+    std::vector<float> y(x.size());
+    std::vector<double> wide_y(x.size());
+    accumulate(how, DType::kFloat32, x.data(), split, y.data(), Threads(1));
+    accumulate(how, DType::kFloat64, wide_x.data(), split, wide_y.data(), Threads(1));
+    EXPECT_EQ(y, std::vector<float>(wide_y.begin(), wide_y.end()));
   }
 }
 

@@ -142,6 +142,8 @@ class Lowering {
       const int source = computed(instruction.operands[0]);
       const bool is_done = arrays_[source].dtype == cast->to;
       forms.stored = is_done ? source : add_cast(source, cast->to, cast->options);
+    } else if (const int bytes = lower_on_bytes(instruction); bytes != kNone) {
+      forms.stored = bytes;
     } else {
       const auto& op = std::get<Elementwise>(instruction.op);
       const int result = lower_elementwise(op, instruction);
@@ -154,18 +156,39 @@ class Lowering {
     values_.push_back(forms);
   }
 
+  // Logical negation is exclusive or with 1.
+  ScalarFunction without_negation(const Region::Instruction& instruction,
+                                  std::vector<int>& operands) {
+    const ScalarFunction function = std::get<Elementwise>(instruction.op).function;
+    if (function != kNot || instruction.dtype != DType::kBool) return function;
+    const int32_t one = 1;
+    operands.push_back(add_constant(DType::kInt32, &one, arrays_[operands[0]].dtype));
+    return kXor;
+  }
+
+  // Masks and byte images that are at hand as bytes need not be widened for the simplest rows.
+  int lower_on_bytes(const Region::Instruction& instruction) {
+    const DType dtype = instruction.dtype;
+    if (width_of(dtype) != 1 || is_float(dtype)) return kNone;
+    std::vector<int> operands;
+    for (const int operand : instruction.operands) {
+      if (values_[operand].stored == kNone || values_[operand].dtype != dtype) return kNone;
+      operands.push_back(values_[operand].stored);
+    }
+    const ScalarFunction function = without_negation(instruction, operands);
+    if (dtype == DType::kBool && !stays_in_type(function, dtype)) return kNone;
+    const auto kernel = kernels::active<kernels::ElementwiseKernels>().find_for_bytes(function);
+    if (kernel.function == nullptr) return kNone;
+    return add_step({.function = kernel.function}, operands, dtype, kernel.cost);
+  }
+
   int lower_elementwise(const Elementwise& op, const Region::Instruction& instruction) {
     std::vector<int> operands;
     for (const int operand : instruction.operands) operands.push_back(computed(operand));
     if (op.function == kAdd && absorb_product(instruction, operands)) {
       return program_.steps.back().result;
     }
-    ScalarFunction function = op.function;
-    if (function == kNot && instruction.dtype == DType::kBool) {
-      const int32_t one = 1;
-      function = kXor;
-      operands.push_back(add_constant(DType::kInt32, &one, DType::kInt32));
-    }
+    const ScalarFunction function = without_negation(instruction, operands);
     const DType dtype = arrays_[operands[function == kSelect ? 1 : 0]].dtype;
     const kernels::ArrayKernel kernel = function == kPow
                                             ? prepare_power(dtype, operands[1])

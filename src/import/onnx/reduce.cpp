@@ -1,7 +1,6 @@
 // Reductions, cumulative operators, global pools and losses.
 #include "ops/reduce.h"
 
-#include <limits>
 #include <numeric>
 
 #include "import/floats.h"
@@ -46,14 +45,15 @@ Value log_sum(Value x, const Ints& axes) {
   return in_wide_floats(x, [&](Value wide) { return log(reduce(kSum, wide, axes)); });
 }
 
-// Shifting by the maximum prevents overflow, but an infinite shift would give NaN.
+// Shifting by the maximum prevents overflow. The terms at the maximum, each exactly 1, are counted
+// apart: that keeps the digits of a small remainder, and copes with an infinite maximum.
 Value log_sum_exp(Value x, const Ints& axes) {
   return in_wide_floats(x, [&](Value wide) {
     const Value top = reduce(kMaximum, wide, axes);
-    const Value is_finite =
-        less(abs(top), scalar_like(top, std::numeric_limits<double>::infinity()));
-    const Value shift = select(is_finite, top, scalar_like(top, 0));
-    return log(reduce(kSum, exp(wide - shift), axes)) + shift;
+    const Value is_top = equal(wide, top);
+    const Value ties = reduce(kSum, cast(is_top, wide.dtype()), axes);
+    const Value rest = reduce(kSum, select(is_top, scalar_like(wide, 0), exp(wide - top)), axes);
+    return unary(ScalarFunction::kLog1p, ties - 1 + rest) + top;
   });
 }
 

@@ -2,6 +2,7 @@
 #include "kernels/cast.h"
 
 #include <cstring>
+#include <type_traits>
 
 #include "kernels/simd/memory.h"
 
@@ -39,10 +40,18 @@ HWY_INLINE void narrow_bfloat16(const float* from, uint16_t* to) {
   store_bfloat16(load(from), to);
 }
 
+// Floats truncate and saturate, and NaN gives 0.
 template <class From>
 HWY_INLINE Int32s load_integers(const From* from) {
   const auto values = hn::LoadU(hn::Rebind<From, FloatTag>(), from);
-  if constexpr (sizeof(From) == sizeof(int32_t)) {
+  if constexpr (std::is_same_v<From, float>) {
+    const auto is_huge = hn::Ge(hn::Abs(values), splat(0x1p31F));
+    const Floats safe = hn::IfThenZeroElse(hn::Or(is_huge, hn::IsNaN(values)), values);
+    const Int32s sign = hn::BroadcastSignBit(hn::BitCast(Int32Tag(), values));
+    const Int32s limit = hn::Xor(sign, hn::Set(Int32Tag(), INT32_MAX));
+    return hn::IfThenElse(hn::RebindMask(Int32Tag(), is_huge), limit,
+                          hn::ConvertTo(Int32Tag(), safe));
+  } else if constexpr (std::is_same_v<From, int32_t>) {
     return values;
   } else {
     return hn::PromoteTo(Int32Tag(), values);
@@ -50,7 +59,7 @@ HWY_INLINE Int32s load_integers(const From* from) {
 }
 
 template <class From>
-HWY_INLINE void widen_integer(const From* from, int32_t* to) {
+HWY_INLINE void to_int32(const From* from, int32_t* to) {
   hn::StoreU(load_integers(from), Int32Tag(), to);
 }
 
@@ -64,7 +73,8 @@ HWY_INLINE void store_bytes(Int32s values, uint8_t* to) {
   hn::StoreU(hn::DemoteTo(tag, values), tag, to);
 }
 
-HWY_INLINE void wrap_to_byte(const int32_t* from, uint8_t* to) {
+template <class From>
+HWY_INLINE void wrap_to_byte(const From* from, uint8_t* to) {
   store_bytes(hn::And(load_integers(from), hn::Set(Int32Tag(), 0xFF)), to);
 }
 
@@ -78,6 +88,10 @@ HWY_INLINE void widen_bool(const uint8_t* from, int32_t* to) {
 
 HWY_INLINE void narrow_bool(const int32_t* from, uint8_t* to) {
   store_bytes(truth_of(load_integers(from)), to);
+}
+
+HWY_INLINE void float_to_bool(const float* from, uint8_t* to) {
+  store_bytes(truth_of(hn::BitCast(Int32Tag(), hn::Abs(load(from)))), to);
 }
 
 constexpr int pair_of(DType from, DType to) {
@@ -98,16 +112,23 @@ CastFunction find_cast(DType from, DType to) {
     case pair_of(kBool, kInt32):
       return cast_array<uint8_t, int32_t, widen_bool>;
     case pair_of(kUint8, kInt32):
-      return cast_array<uint8_t, int32_t, widen_integer<uint8_t>>;
+      return cast_array<uint8_t, int32_t, to_int32<uint8_t>>;
     case pair_of(kInt8, kInt32):
-      return cast_array<int8_t, int32_t, widen_integer<int8_t>>;
+      return cast_array<int8_t, int32_t, to_int32<int8_t>>;
     case pair_of(kInt32, kFloat32):
       return cast_array<int32_t, float, integer_to_float<int32_t>>;
     case pair_of(kInt32, kBool):
       return cast_array<int32_t, uint8_t, narrow_bool>;
     case pair_of(kInt32, kUint8):
     case pair_of(kInt32, kInt8):
-      return cast_array<int32_t, uint8_t, wrap_to_byte>;
+      return cast_array<int32_t, uint8_t, wrap_to_byte<int32_t>>;
+    case pair_of(kFloat32, kInt32):
+      return cast_array<float, int32_t, to_int32<float>>;
+    case pair_of(kFloat32, kBool):
+      return cast_array<float, uint8_t, float_to_bool>;
+    case pair_of(kFloat32, kUint8):
+    case pair_of(kFloat32, kInt8):
+      return cast_array<float, uint8_t, wrap_to_byte<float>>;
     default:
       return nullptr;
   }

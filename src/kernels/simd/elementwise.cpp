@@ -5,7 +5,7 @@
 #include <cmath>
 #include <type_traits>
 
-#include "kernels/simd/math.h"
+#include "kernels/simd/trigonometry.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace azl::kernels::AZL_TARGET {
@@ -16,22 +16,39 @@ static_assert(kLanes <= kUniformCopies);
 constexpr int kDivisionCost = 2;
 constexpr int kPolynomialCost = 5;
 
-// result[i] = function(operands[i]...), where the result is as wide as T. The tail is a partial
-// vector, so an element's bits do not depend on its position.
-template <class T, class Function, class... Operands>
-HWY_INLINE void map(const ArrayCall& call, const Function& function, const Operands... operands) {
-  const hn::ScalableTag<T> tag;
-  constexpr int64_t kStep = hn::MaxLanes(hn::ScalableTag<T>());
-  T* result = static_cast<T*>(call.result);
+// Vectors of T, with no more lanes than a uniform operand has copies.
+template <class T>
+using TagOf = hn::CappedTag<T, kUniformCopies>;
+
+// An operand whose elements are read as Element, as many at a time as a vector of T has.
+template <class T, class Element = T>
+struct Reader {
+  using Tag = hn::Rebind<Element, TagOf<T>>;
+
+  ArrayOperand operand;
+
+  HWY_INLINE hn::Vec<Tag> whole(int64_t i) const {
+    return hn::LoadU(Tag(), operand.at<Element>(i));
+  }
+  HWY_INLINE hn::Vec<Tag> part(int64_t i, int64_t count) const {
+    return load_partial(Tag(), operand.at<Element>(i), count);
+  }
+};
+
+// result[i] = function(operands[i]...). The tail is a partial vector, so an element's bits do not
+// depend on its position.
+template <class T, class Function, class... Readers>
+HWY_INLINE void map(const ArrayCall& call, const Function& function, const Readers... operands) {
+  using Result = hn::TFromV<decltype(function(operands.whole(0)...))>;
+  const hn::Rebind<Result, TagOf<T>> tag;
+  constexpr int64_t kStep = hn::MaxLanes(TagOf<T>());
+  auto* result = static_cast<Result*>(call.result);
   const int64_t count = call.count;
   int64_t i = 0;
-  for (; i + kStep <= count; i += kStep) {
-    const auto values = function(hn::LoadU(tag, operands.template at<T>(i))...);
-    hn::StoreU(hn::BitCast(tag, values), tag, result + i);
-  }
-  if (i == count) return;
-  const auto values = function(load_partial(tag, operands.template at<T>(i), count - i)...);
-  store_partial(hn::BitCast(tag, values), tag, result + i, count - i);
+  for (; i + kStep <= count; i += kStep)
+    hn::StoreU(function(operands.whole(i)...), tag, result + i);
+  if (i < count)
+    store_partial(function(operands.part(i, count - i)...), tag, result + i, count - i);
 }
 
 template <auto kFunction>
@@ -44,33 +61,42 @@ struct Inlined {
 
 template <auto kFunction, class T = float>
 void unary(const ArrayCall& call) {
-  map<T>(call, Inlined<kFunction>(), call.operands[0]);
+  map<T>(call, Inlined<kFunction>(), Reader<T>{call.operands[0]});
 }
 
 template <auto kFunction, class T = float>
 void binary(const ArrayCall& call) {
-  map<T>(call, Inlined<kFunction>(), call.operands[0], call.operands[1]);
+  map<T>(call, Inlined<kFunction>(), Reader<T>{call.operands[0]}, Reader<T>{call.operands[1]});
 }
 
-template <auto kFunction, class T = float>
+template <auto kFunction, class T = float, class First = T>
 void ternary(const ArrayCall& call) {
-  map<T>(call, Inlined<kFunction>(), call.operands[0], call.operands[1], call.operands[2]);
+  map<T>(call, Inlined<kFunction>(), Reader<T, First>{call.operands[0]},
+         Reader<T>{call.operands[1]}, Reader<T>{call.operands[2]});
 }
 
 template <Activation::Kind kKind>
 void activation(const ArrayCall& call) {
   const Activator<kKind> apply{splat(static_cast<float>(call.alpha)),
                                splat(static_cast<float>(call.beta))};
-  map<float>(call, apply, call.operands[0]);
+  map<float>(call, apply, Reader<float>{call.operands[0]});
 }
 
 template <class T>
 struct Rows {
-  using Tag = hn::ScalableTag<T>;
+  using Tag = TagOf<T>;
   using V = hn::Vec<Tag>;
+  using TruthTag = hn::Rebind<std::conditional_t<sizeof(T) == 1, uint8_t, uint32_t>, Tag>;
+  using Truths = hn::Vec<TruthTag>;
 
-  static HWY_INLINE Int32s truth(hn::Mask<Tag> mask) {
-    return hn::IfThenElseZero(hn::RebindMask(Int32Tag(), mask), hn::Set(Int32Tag(), 1));
+  static HWY_INLINE Truths truth(hn::Mask<Tag> mask) {
+    const hn::RebindToUnsigned<Tag> tag;
+    const auto ones = hn::IfThenElseZero(hn::RebindMask(tag, mask), hn::Set(tag, 1));
+    if constexpr (sizeof(T) == sizeof(uint64_t)) {
+      return hn::TruncateTo(TruthTag(), ones);
+    } else {
+      return ones;
+    }
   }
 
   static HWY_INLINE V abs(V x) { return hn::Abs(x); }
@@ -88,12 +114,19 @@ struct Rows {
   static HWY_INLINE V bitwise_and(V a, V b) { return hn::And(a, b); }
   static HWY_INLINE V bitwise_or(V a, V b) { return hn::Or(a, b); }
   static HWY_INLINE V bitwise_xor(V a, V b) { return hn::Xor(a, b); }
-  static HWY_INLINE Int32s is_nan(V x) { return truth(hn::IsNaN(x)); }
-  static HWY_INLINE Int32s equal(V a, V b) { return truth(hn::Eq(a, b)); }
-  static HWY_INLINE Int32s less(V a, V b) { return truth(hn::Lt(a, b)); }
-  static HWY_INLINE Int32s less_equal(V a, V b) { return hn::Or(less(a, b), equal(a, b)); }
-  static HWY_INLINE V select(V condition, V a, V b) {
-    return hn::IfThenElse(hn::Eq(condition, hn::Zero(Tag())), b, a);
+  static HWY_INLINE Truths is_nan(V x) { return truth(hn::IsNaN(x)); }
+  static HWY_INLINE Truths equal(V a, V b) { return truth(hn::Eq(a, b)); }
+  static HWY_INLINE Truths less(V a, V b) { return truth(hn::Lt(a, b)); }
+  static HWY_INLINE Truths less_equal(V a, V b) {
+    return truth(hn::Or(hn::Lt(a, b), hn::Eq(a, b)));
+  }
+
+  static HWY_INLINE V select(Truths condition, V a, V b) {
+    if constexpr (sizeof(T) == sizeof(uint64_t)) {
+      return hn::IfThenElse(hn::Eq(hn::PromoteTo(Tag(), condition), hn::Zero(Tag())), b, a);
+    } else {
+      return hn::IfThenElse(hn::Eq(condition, hn::Zero(Tag())), b, a);
+    }
   }
 };
 
@@ -114,48 +147,6 @@ HWY_INLINE Floats reciprocal(Floats x) {
 
 HWY_INLINE Floats softplus(Floats x) {
   return hn::Add(at_least(x, splat(0)), log1p(exp(hn::Neg(hn::Abs(x)))));
-}
-
-// Up to here the products below are exact, or near enough, with or without fused multiply-add.
-constexpr float kMostReducedAngle = HWY_NATIVE_FMA ? 0x1p17F : 0x1p12F;
-
-template <bool kCosine>
-HWY_NOINLINE Floats mend_large_angles(Floats x, Floats results) {
-  float angles[kLanes];
-  float mended[kLanes];
-  store(x, angles);
-  store(results, mended);
-  for (int lane = 0; lane < kLanes; ++lane) {
-    if (std::abs(angles[lane]) <= kMostReducedAngle) continue;
-    mended[lane] = kCosine ? std::cos(angles[lane]) : std::sin(angles[lane]);
-  }
-  return load(mended);
-}
-
-// x = n pi / 2 + r, with pi / 2 in four parts. The quadrant picks the polynomial and the sign.
-template <bool kCosine>
-HWY_INLINE Floats sine(Floats x) {
-  const Floats size = hn::Abs(x);
-  const Floats rounded = hn::MulAdd(size, splat(0.636619772F), splat(0x1.8p23F));
-  const Floats n = hn::Sub(rounded, splat(0x1.8p23F));
-  Floats r = hn::MulAdd(n, splat(-0x1.92p0F), size);
-  r = hn::MulAdd(n, splat(-0x1.fb4p-12F), r);
-  r = hn::MulAdd(n, splat(-0x1.444p-24F), r);
-  r = hn::MulAdd(n, splat(-0x1.68c234p-39F), r);
-
-  const Floats square = hn::Mul(r, r);
-  const Floats odd = hn::MulAdd(
-      hn::Mul(r, square), polynomial(square, -1.6666655e-1F, 8.332161e-3F, -1.9515296e-4F), r);
-  const Floats even = polynomial(square, 1.0F, -0.5F, 4.1666646e-2F, -1.3887316e-3F, 2.4433157e-5F);
-
-  const Uint32Tag tag;
-  const Uint32s quadrant = hn::Add(hn::BitCast(tag, rounded), hn::Set(tag, kCosine ? 1 : 0));
-  const auto is_even = hn::RebindMask(FloatTag(), hn::TestBit(quadrant, hn::Set(tag, 1)));
-  Floats flip = hn::BitCast(FloatTag(), hn::ShiftLeft<30>(quadrant));
-  if constexpr (!kCosine) flip = hn::Xor(flip, x);
-  const Floats results = hn::Xor(hn::IfThenElse(is_even, even, odd), hn::And(flip, splat(-0.0F)));
-  if (hn::AllFalse(FloatTag(), hn::Gt(size, splat(kMostReducedAngle)))) return results;
-  return mend_large_angles<kCosine>(x, results);
 }
 
 HWY_INLINE Floats square(Floats x) {
@@ -217,8 +208,12 @@ ArrayKernel find_float32_row(ScalarFunction function) {
     case kExpm1:       return {unary<expm1>, kPolynomialCost};
     case kLog:         return {unary<log>, kPolynomialCost};
     case kLog1p:       return {unary<log1p>, kPolynomialCost};
-    case kSin:         return {unary<sine<false>>, kPolynomialCost};
-    case kCos:         return {unary<sine<true>>, kPolynomialCost};
+    case kSin:         return {unary<sin>, kPolynomialCost};
+    case kCos:         return {unary<cos>, kPolynomialCost};
+    case kTan:         return {unary<tan>, 2 * kPolynomialCost};
+    case kAsin:        return {unary<asin>, 2 * kPolynomialCost};
+    case kAcos:        return {unary<acos>, 2 * kPolynomialCost};
+    case kAtan:        return {unary<atan>, kPolynomialCost};
     case kTanh:        return {unary<tanh>, kPolynomialCost};
     case kErf:         return {unary<erf>, kPolynomialCost};
     case kSigmoid:     return {unary<sigmoid>, kPolynomialCost};
@@ -273,22 +268,48 @@ ArrayKernel find_wide_row(ScalarFunction function) {
     if (function == kMultiply) return {binary<R::multiply, T>, 2};
     if (function == kDivide)   return {binary<R::divide, T>, 2 * kDivisionCost};
     if (function == kSqrt)     return {unary<R::sqrt, T>, 2 * kDivisionCost};
+  } else {
+    if (function == kMinimum)  return {binary<R::min, T>, 2};
+    if (function == kMaximum)  return {binary<R::max, T>, 2};
   }
-  if (function == kAdd)      return {binary<R::add, T>, 2};
-  if (function == kSubtract) return {binary<R::subtract, T>, 2};
-  return {};
+  switch (function) {
+    case kAdd:       return {binary<R::add, T>, 2};
+    case kSubtract:  return {binary<R::subtract, T>, 2};
+    case kEqual:     return {binary<R::equal, T>, 2};
+    case kLess:      return {binary<R::less, T>, 2};
+    case kLessEqual: return {binary<R::less_equal, T>, 2};
+    default:         return {};
+  }
+}
+
+ArrayKernel find_byte_row(ScalarFunction function) {
+  using enum ScalarFunction;
+  using T = uint8_t;
+  using R = Rows<T>;
+  switch (function) {
+    case kAdd:      return {binary<R::add, T>};
+    case kSubtract: return {binary<R::subtract, T>};
+    case kAnd:      return {binary<R::bitwise_and, T>};
+    case kOr:       return {binary<R::bitwise_or, T>};
+    case kXor:      return {binary<R::bitwise_xor, T>};
+    default:        return {};
+  }
 }
 
 // clang-format on
 
+template <class T>
+constexpr ArrayFunction kSelectOf = ternary<Rows<T>::select, T, uint32_t>;
+
 ArrayKernel find_row(ScalarFunction function, DType dtype) {
   if (function == ScalarFunction::kSelect) {
-    return {bit_width(dtype) == 32 ? ternary<Rows<int32_t>::select, int32_t> : nullptr};
+    if (bit_width(dtype) == 32) return {kSelectOf<uint32_t>};
+    return {bit_width(dtype) == 64 ? kSelectOf<uint64_t> : nullptr, 2};
   }
   if (dtype == DType::kFloat32) return find_float32_row(function);
   if (dtype == DType::kInt32) return find_int32_row(function);
   if (dtype == DType::kFloat64) return find_wide_row<double>(function);
-  return find_wide_row<uint64_t>(function);
+  return dtype == DType::kInt64 ? find_wide_row<int64_t>(function) : ArrayKernel();
 }
 
 // Each row ends with a whole vector, whose excess the next row overwrites.
@@ -319,5 +340,6 @@ void gather_rows(const void* source, const StridedRows& block, void* target) {
 HWY_AFTER_NAMESPACE();
 
 AZL_EXPORT_KERNELS(ElementwiseKernels, {.find = find_row,
+                                        .find_for_bytes = find_byte_row,
                                         .multiply_add = ternary<Rows<float>::multiply_add>,
                                         .gather_rows = gather_rows})

@@ -104,9 +104,17 @@ def test_integers_wrap_and_never_trap(dtype):
         check(*single_node(op_type, [a, b], opset=28, **attributes), [expected])
     check(*single_node("Less", [a, b]), [a < b])
     check(*single_node("GreaterOrEqual", [a, b]), [a >= b])
+    check(*single_node("Equal", [a, b]), [a == b])
     check(*single_node("Abs", [a]), [np.abs(a)])
     check(*single_node("Sign", [a]), [np.sign(a)])
     check(*single_node("BitwiseNot", [a]), [~a])
+
+
+def test_logic_on_masks():
+    a, b = normal(3, 50) > 0, normal(3, 1) > 0
+    for op_type, expected in (("And", a & b), ("Or", a | b), ("Xor", a ^ b), ("Equal", a == b)):
+        check(*single_node(op_type, [a, b]), [expected])
+    check(*single_node("Not", [a]), [~a])
 
 
 @pytest.mark.parametrize("constants", [(), (1,)])

@@ -23,6 +23,9 @@ def reduction(op_type, x, axes, **attributes):
         ((3, 9000), (1,)),
         ((2, 30, 31, 24), (1, 2)),
         ((140, 600), (0,)),
+        ((900, 3, 4), (1,)),
+        ((9, 257), (0,)),
+        ((3000, 3), (1,)),
         ((5, 4, 3, 6, 2), (0, 2, 4)),
         ((200, 3, 150), (2, 0)),
         ((70, 80), (0, 1)),
@@ -65,6 +68,11 @@ def test_narrow_floats_do_not_overflow_on_the_way():
     check(*reduction("ReduceL2", x, [0]), [np.float16([500])])
     ones = np.ones(1024, ml_dtypes.bfloat16)
     check(*reduction("ReduceSum", ones, [0]), [np.array([1024], ones.dtype)], tolerance=0)
+
+
+def test_log_sum_exp_keeps_a_small_remainder():
+    (result,) = run(*reduction("ReduceLogSumExp", f32([0, -30]), [0]))
+    np.testing.assert_allclose(result, np.exp(-30), rtol=1e-6)
 
 
 def test_log_sum_exp_of_extremes():

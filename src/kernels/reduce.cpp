@@ -32,24 +32,31 @@ T combine(T a, T b) {
 
 // Groups of four shorten the chain of dependent operations.
 template <Reduction kReduction, class T>
-T combine_four(const T* values, int64_t stride) {
-  return combine<kReduction>(combine<kReduction>(values[0], values[stride]),
-                             combine<kReduction>(values[2 * stride], values[3 * stride]));
+T reduce_line(const T* values, int64_t size) {
+  T total = values[0];
+  int64_t i = 1;
+  for (; i + 4 <= size; i += 4) {
+    const T first_pair = combine<kReduction>(values[i], values[i + 1]);
+    const T second_pair = combine<kReduction>(values[i + 2], values[i + 3]);
+    total = combine<kReduction>(total, combine<kReduction>(first_pair, second_pair));
+  }
+  for (; i < size; ++i) total = combine<kReduction>(total, values[i]);
+  return total;
 }
 
 template <Reduction kReduction, class T>
 void reduce_plainly(const T* source, const Blocks& shape, T* target) {
   const auto [blocks, size, columns, stride] = shape;
-  for (int64_t block = 0; block < blocks; ++block) {
-    for (int64_t column = 0; column < columns; ++column) {
-      const T* line = source + block * size * stride + column;
-      T total = line[0];
-      int64_t i = 1;
-      for (; i + 4 <= size; i += 4) {
-        total = combine<kReduction>(total, combine_four<kReduction>(line + i * stride, stride));
-      }
-      for (; i < size; ++i) total = combine<kReduction>(total, line[i * stride]);
-      target[block * columns + column] = total;
+  for (int64_t block = 0; block < blocks; ++block, target += columns) {
+    const T* first = source + block * size * stride;
+    if (stride == 1) {
+      *target = reduce_line<kReduction>(first, size);
+      continue;
+    }
+    std::copy_n(first, columns, target);
+    for (int64_t row = 1; row < size; ++row) {
+      const T* values = first + row * stride;
+      for (int64_t i = 0; i < columns; ++i) target[i] = combine<kReduction>(target[i], values[i]);
     }
   }
 }

@@ -38,20 +38,24 @@ void for_each_strip(AxisSplit split, const Threads& threads, const Body& body) {
   });
 }
 
-// Walking backwards finds the last of several equals.
+// Finds the extreme value and then its place, neither with a branch on the data.
 template <class T>
 int64_t search_line(ArgSearch search, const T* source, int64_t size, int64_t stride) {
-  const int64_t first = search.last ? size - 1 : 0;
-  int64_t best_index = first;
-  T best = source[first * stride];
-  for (int64_t step = 1; step < size && best == best; ++step) {
-    const int64_t index = search.last ? first - step : step;
-    const T value = source[index * stride];
-    const bool stays = search.largest ? value <= best : value >= best;
-    best_index = stays ? best_index : index;
-    best = source[best_index * stride];
+  T extreme = source[0];
+  bool has_nan = false;
+  for (int64_t i = 0; i < size; ++i) {
+    const T value = source[i * stride];
+    extreme = search.largest ? std::max(extreme, value) : std::min(extreme, value);
+    has_nan |= value != value;
   }
-  return best_index;
+  int64_t found = 0;
+  for (int64_t step = 0; step < size; ++step) {
+    const int64_t index = search.last ? step : size - 1 - step;
+    const T value = source[index * stride];
+    const bool is_it = has_nan ? value != value : value == extreme;
+    found += (index - found) & -static_cast<int64_t>(is_it);
+  }
+  return found;
 }
 
 template <class T>

@@ -192,6 +192,8 @@ TEST(Cast, AgreesWithScalarConversion) {
   for (const DType narrow : {DType::kBool, DType::kInt8, DType::kUint8}) {
     expect_cast_like_convert(narrow, std::vector<uint8_t>(integers.begin(), integers.end()),
                              DType::kInt32);
+    expect_cast_like_convert(narrow, std::vector<uint8_t>(integers.begin(), integers.end()),
+                             DType::kFloat32);
     expect_cast_like_convert(DType::kInt32, integers, narrow);
   }
 }

@@ -22,6 +22,10 @@ int width_of(DType dtype) {
   return bit_width(dtype) / 8;
 }
 
+kernels::CastFunction fast_cast(DType from, DType to) {
+  return kernels::active<kernels::CastKernels>().find(from, to);
+}
+
 // Strings and complex numbers are only ever selected, as they are.
 DType working_type(DType dtype) {
   return is_numeric(dtype) || dtype == DType::kBool ? compute_type(dtype) : dtype;
@@ -121,8 +125,7 @@ class Lowering {
 
   int add_cast(int array, DType to, ConvertOptions options = {}) {
     const DType from = arrays_[array].dtype;
-    const kernels::CastFunction fast = kernels::active<kernels::CastKernels>().find(from, to);
-    const Step step{.fast_cast = fast, .from = from, .to = to, .options = options};
+    const Step step{.fast_cast = fast_cast(from, to), .from = from, .to = to, .options = options};
     return add_step(step, {array}, to, kCastCost);
   }
 
@@ -136,10 +139,17 @@ class Lowering {
     return forms.computed;
   }
 
+  // The stored form where one vector loop converts it, else the computed form.
+  int cast_source(int value, DType to) {
+    const Forms& forms = values_[value];
+    const bool is_direct = forms.computed == kNone && fast_cast(forms.dtype, to) != nullptr;
+    return is_direct ? forms.stored : computed(value);
+  }
+
   void lower(const Region::Instruction& instruction) {
     Forms forms{instruction.dtype};
     if (const auto* cast = std::get_if<Cast>(&instruction.op)) {
-      const int source = computed(instruction.operands[0]);
+      const int source = cast_source(instruction.operands[0], cast->to);
       const bool is_done = arrays_[source].dtype == cast->to;
       forms.stored = is_done ? source : add_cast(source, cast->to, cast->options);
     } else if (const int bytes = lower_on_bytes(instruction); bytes != kNone) {

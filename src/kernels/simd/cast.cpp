@@ -115,6 +115,10 @@ CastFunction find_cast(DType from, DType to) {
       return cast_array<uint8_t, int32_t, to_int32<uint8_t>>;
     case pair_of(kInt8, kInt32):
       return cast_array<int8_t, int32_t, to_int32<int8_t>>;
+    case pair_of(kUint8, kFloat32):
+      return cast_array<uint8_t, float, integer_to_float<uint8_t>>;
+    case pair_of(kInt8, kFloat32):
+      return cast_array<int8_t, float, integer_to_float<int8_t>>;
     case pair_of(kInt32, kFloat32):
       return cast_array<int32_t, float, integer_to_float<int32_t>>;
     case pair_of(kInt32, kBool):

@@ -50,6 +50,10 @@ HWY_INLINE float sum_of_lanes(Floats x) {
 
 HWY_INLINE float maximum_of_lanes(Floats x) {
   if (!hn::AllFalse(FloatTag(), hn::IsNaN(x))) return std::numeric_limits<float>::quiet_NaN();
+  if constexpr (kIsa == Isa::kBaseline) {
+    // Highway's emulation starts from the lowest finite number.
+    if (hn::AllTrue(FloatTag(), hn::Eq(x, splat(-kInfinity)))) return -kInfinity;
+  }
   return hn::GetLane(hn::MaxOfLanes(FloatTag(), x));
 }
 

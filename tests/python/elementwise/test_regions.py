@@ -19,6 +19,10 @@ def declare(feeds, dynamic=False):
     )
 
 
+def steps_of(model):
+    return [name for name in planned_operators(model) if name != "input"]
+
+
 def model_of(feeds, outputs, nodes, dynamic=False, **initializers):
     return parse(f"({declare(feeds, dynamic)}) => ({outputs}) {{ {nodes} }}", **initializers)
 
@@ -103,7 +107,7 @@ def test_mixed_types_make_one_region_with_several_outputs():
     both = ~(back < x) & feeds["keep"]
     expected = [np.where(both, x.astype(np.int64), -1), x.astype(np.float16), both, back]
     check(model, feeds, expected, tolerance=0)
-    assert planned_operators(model) == ["region"]
+    assert steps_of(model) == ["region"]
 
 
 def test_a_value_that_goes_round_through_another_operator_ends_the_region():
@@ -111,14 +115,14 @@ def test_a_value_that_goes_round_through_another_operator_ends_the_region():
     nodes = "a = Abs(x) e = Exp(a) c = CumSum(e, axis) d = Div(e, c) y = Add(d, a)"
     model = model_of(feeds, "y", nodes, axis=i64(1))
     check(model, feeds)
-    assert planned_operators(model) == ["region", "accumulate", "region"]
+    assert steps_of(model) == ["region", "accumulate", "region"]
 
 
 def test_small_operands_are_computed_at_their_own_size():
     feeds = {"x": normal(64, 8), "gate": normal(8)}
     model = model_of(feeds, "y", "e = Exp(gate) t = Tanh(e) y = Mul(x, t)")
     check(model, feeds)
-    assert planned_operators(model) == ["region", "elementwise"]
+    assert steps_of(model) == ["region", "elementwise"]
 
 
 @pytest.mark.parametrize("seed", range(12))

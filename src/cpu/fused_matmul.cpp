@@ -19,7 +19,8 @@ Value fused_matmul(Value left, const Values& rights, const EpilogueTerms& terms)
 }
 
 bool is_packable(Value right) {
-  return right.is_constant() && right.rank() == 2 && kernels::PackedMatrix::can_hold(right.dtype());
+  return right.is_constant() && right.rank() == 2 && !right.dim(1).is(1) &&
+         kernels::PackedMatrix::can_hold(right.dtype());
 }
 
 }  // namespace azl::cpu

@@ -23,6 +23,7 @@ struct FusedMatMul {
 Value fused_matmul(Value left, const Values& rights, const EpilogueTerms& terms);
 
 // Whether a right operand is packed at load: one constant matrix of a type that panels hold.
+// A single column is better read as it is, along the depth.
 bool is_packable(Value right);
 
 }  // namespace azl::cpu

@@ -56,9 +56,20 @@ bool suits_dots(const Gemm& product, const GemmKernels& kernels) {
          product.depth >= kernels.lanes && std::min(product.rows, product.columns) <= 3;
 }
 
+bool is_tiny(const Gemm& product) {
+  if (product.packed != nullptr || (product.right.column_stride != 1 && product.columns > 1)) {
+    return false;
+  }
+  const GemmKernels& kernels = active<GemmKernels>();
+  const int64_t steps = product.rows * product.depth;
+  return steps <= kMostTinySteps && !suits_dots(product, kernels) &&
+         steps * ceil_div(product.columns, kernels.lanes) <= kMostTinySteps;
+}
+
 void multiply_in_blocks(const Gemm& product, const Threads& threads) {
   const GemmKernels& kernels = active<GemmKernels>();
-  const auto multiply = suits_dots(product, kernels) ? kernels.multiply_by_dots : kernels.multiply;
+  const auto multiply =
+      suits_dots(product, kernels) ? active<DirectGemmKernels>().by_dots : kernels.multiply;
   const int64_t tasks = wanted_tasks(product, threads);
   if (tasks == 1 && product.rows <= kernels.tile_rows && product.packed != nullptr) {
     multiply(product, {.rows = product.rows, .columns = product.columns});
@@ -97,7 +108,9 @@ void multiply_with_left_copied(Gemm product, const Threads& threads) {
 void gemm(const Gemm& product, const Threads& threads) {
   if (product.rows == 0 || product.columns == 0) return;
   if (product.depth == 0) {
-    active<GemmKernels>().multiply_nothing(product);
+    active<DirectGemmKernels>().of_nothing(product);
+  } else if (is_tiny(product)) {
+    active<DirectGemmKernels>().tiny(product);
   } else if (product.left.column_stride != 1 && product.depth > 1) {
     multiply_with_left_copied(product, threads);
   } else {

@@ -26,12 +26,21 @@ struct GemmKernels {
 
   // The left operand's rows are contiguous, the depth is not 0, and the block begins on a panel.
   void (*multiply)(const Gemm& product, const GemmBlock& block);
+};
 
+// A tiny product takes at most this many multiply-adds of a vector.
+constexpr int64_t kMostTinySteps = 128;
+
+// These read a right operand that is not packed.
+struct DirectGemmKernels {
   // Each result as one dot product, for operands that are both contiguous along the depth.
-  void (*multiply_by_dots)(const Gemm& product, const GemmBlock& block);
+  void (*by_dots)(const Gemm& product, const GemmBlock& block);
 
-  // The epilogue of sums that are all zero.
-  void (*multiply_nothing)(const Gemm& product);
+  // The right operand's rows are contiguous, and the depth is not 0.
+  void (*tiny)(const Gemm& product);
+
+  // The epilogue of sums that are all zero, whatever the operands.
+  void (*of_nothing)(const Gemm& product);
 };
 
 // target[row * target_stride + column] = source[row * row_stride + column * column_stride], for

@@ -5,7 +5,7 @@
 
 namespace azl::kernels {
 
-// All three are dense, and `result` is rows by columns. Each sum is in the order of the depth.
+// All three are dense, and `result` is rows by columns. A row's bits do not depend on the others.
 template <class T>
 struct DenseProduct {
   int64_t rows;
@@ -21,6 +21,9 @@ struct GeneralGemmKernels {
   void (*float64)(const DenseProduct<double>& product);
   void (*uint32)(const DenseProduct<uint32_t>& product);
   void (*uint64)(const DenseProduct<uint64_t>& product);
+
+  // target += factor * source
+  void (*add_multiple)(double factor, const double* source, double* target, int64_t count);
 };
 
 }  // namespace azl::kernels

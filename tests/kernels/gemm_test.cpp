@@ -9,6 +9,9 @@
 #include <random>
 #include <vector>
 
+#include "kernels/dispatch.h"
+#include "kernels/gates.h"
+#include "kernels/general_gemm.h"
 #include "tensor/convert.h"
 
 namespace azl::kernels {
@@ -21,10 +24,10 @@ struct Sizes {
 };
 
 // Every tile height and width, several passes and blocks, one row, and few columns.
-constexpr Sizes kSizes[] = {{1, 1, 1},     {1, 32, 64},    {1, 700, 333}, {2, 17, 16},
-                            {3, 40, 130},  {4, 9, 33},     {5, 600, 48},  {6, 3, 7},
-                            {7, 1100, 65}, {12, 64, 128},  {13, 513, 63}, {50, 70, 1},
-                            {41, 35, 3},   {300, 20, 600}, {9, 0, 21}};
+constexpr Sizes kSizes[] = {
+    {1, 1, 1},    {1, 32, 64},    {1, 700, 333}, {2, 17, 16},   {3, 40, 130},  {4, 9, 33},
+    {5, 600, 48}, {6, 3, 7},      {7, 1100, 65}, {12, 64, 128}, {13, 513, 63}, {50, 70, 1},
+    {41, 35, 3},  {300, 20, 600}, {9, 0, 21},    {4, 4, 4},     {3, 5, 35},    {60, 30, 130}};
 
 std::vector<float> random_values(int64_t count, unsigned seed) {
   std::mt19937 engine(seed);
@@ -179,6 +182,62 @@ TEST(Gemm, KeepsNanInItsOwnRow) {
   problem.product.epilogue.activation = {Activation::Kind::kClamp, 0, 6};
   const std::vector<float> result = problem.run(1);
   for (int i = 0; i < 13 * 71; ++i) ASSERT_EQ(std::isnan(result[i]), i >= 71 && i < 141) << i;
+}
+
+// Small whole numbers, whose sums are exact in any order; as unsigned types they wrap.
+template <class T>
+void check_general(void (*multiply)(const DenseProduct<T>&)) {
+  const auto whole = [](int64_t count, unsigned seed) {
+    std::vector<T> values;
+    for (const float x : random_values(count, seed)) values.push_back(static_cast<int>(x * 100));
+    return values;
+  };
+  for (const auto [rows, depth, columns] : kSizes) {
+    const std::vector<T> left = whole(rows * depth, 1);
+    const std::vector<T> right = whole(depth * columns, 2);
+    std::vector<T> result(rows * columns, 7);
+    multiply({rows, columns, depth, left.data(), right.data(), result.data()});
+    for (int64_t i = 0; i < rows * columns; ++i) {
+      T sum = 0;
+      for (int64_t k = 0; k < depth; ++k) {
+        sum += left[i / columns * depth + k] * right[k * columns + i % columns];
+      }
+      ASSERT_EQ(result[i], sum) << rows << " x " << depth << " x " << columns << " at " << i;
+    }
+  }
+}
+
+TEST(GeneralGemm, IsExactOnWholeNumbers) {
+  check_general(active<GeneralGemmKernels>().float64);
+  check_general(active<GeneralGemmKernels>().uint32);
+  check_general(active<GeneralGemmKernels>().uint64);
+}
+
+TEST(Gates, FollowTheEquationsOfLstmAndGru) {
+  constexpr int kUnits = 37;
+  constexpr int kStride = 50;
+  const std::vector<float> inputs = random_values(4 * kStride, 1);
+  const std::vector<float> before = random_values(kUnits, 2);
+  const std::vector<float> bias = random_values(kUnits, 3);
+  std::vector<float> products = random_values(4 * kUnits, 4);
+  std::vector<float> cell = before;
+  std::vector<float> lstm(kUnits);
+  std::vector<float> gru = before;
+  const GateKernels& kernels = active<GateKernels>();
+  kernels.lstm({kUnits, inputs.data(), kStride, products.data(), lstm.data(), cell.data()});
+  kernels.gru({kUnits, inputs.data(), kStride, products.data(), gru.data(), nullptr}, bias.data());
+  for (int i = 0; i < kUnits; ++i) {
+    const auto sum = [&](int g) {
+      return double{inputs[g * kStride + i]} + products[g * kUnits + i];
+    };
+    const auto gate = [&](int g) { return 1 / (1 + std::exp(-sum(g))); };
+    const double next_cell = gate(2) * before[i] + gate(0) * std::tanh(sum(3));
+    EXPECT_NEAR(cell[i], next_cell, 1e-6);
+    EXPECT_NEAR(lstm[i], gate(1) * std::tanh(next_cell), 1e-6);
+    const double reset = gate(1) * (products[2 * kUnits + i] + bias[i]);
+    const double candidate = std::tanh(inputs[2 * kStride + i] + reset);
+    EXPECT_NEAR(gru[i], (1 - gate(0)) * candidate + gate(0) * before[i], 1e-6);
+  }
 }
 
 }  // namespace

@@ -7,6 +7,8 @@
 
 #include "cpu/copy.h"
 #include "cpu/packing.h"
+#include "kernels/dispatch.h"
+#include "kernels/general_gemm.h"
 
 namespace azl::cpu {
 namespace {
@@ -93,6 +95,7 @@ class GroupedMatMulKernel final : public Kernel {
 // is kept apart, so that only a determinant that is itself out of range overflows.
 double determinant(double* matrix, int64_t size) {
   if (std::any_of(matrix, matrix + size * size, [](double x) { return std::isnan(x); })) return NAN;
+  const auto add_multiple = kernels::active<kernels::GeneralGemmKernels>().add_multiple;
   double mantissa = 1;
   int64_t exponent = 0;
   for (int64_t k = 0; k < size; ++k) {
@@ -110,8 +113,7 @@ double determinant(double* matrix, int64_t size) {
     mantissa = std::frexp(mantissa * top[k], &shift);
     exponent += shift;
     for (double* row = top + size; row < matrix + size * size; row += size) {
-      const double factor = row[k] / top[k];
-      for (int64_t column = k + 1; column < size; ++column) row[column] -= factor * top[column];
+      add_multiple(-row[k] / top[k], top + k + 1, row + k + 1, size - k - 1);
     }
   }
   return std::ldexp(mantissa, static_cast<int>(std::clamp<int64_t>(exponent, -4096, 4096)));

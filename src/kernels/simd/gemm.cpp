@@ -73,36 +73,54 @@ HWY_INLINE void fetch_tile(const float* corner, int64_t stride) {
 }
 
 template <int kRows, int kVectors, class Weight>
-HWY_NOINLINE void multiply_strip(const Pass& pass, Panels<Weight> right, int64_t row,
-                                 uintptr_t fetch, int64_t fetch_step) {
+HWY_INLINE void multiply_tile(const Pass& pass, int64_t row, int64_t column, const Weight* right,
+                              int64_t right_stride, Prefetch prefetch) {
   constexpr int kLines = ceil_div(kVectors * kLanes * sizeof(Weight), kCacheLine);
+  float* target = pass.target + row * pass.target_stride + column;
+  if (pass.depth >= kLeastDepthToFetchResults) {
+    fetch_tile<kRows, kVectors>(target, pass.target_stride);
+    if (const float* residual = pass.epilogue.at(row, column).residual) {
+      fetch_tile<kRows, kVectors>(residual, pass.epilogue.residual_row_stride);
+    }
+  }
+
+  Tile<kRows, kVectors> tile;
+  if (pass.earlier_sums == nullptr) {
+    tile.clear();
+  } else {
+    tile.load(pass.earlier_sums + row * pass.earlier_stride + column, pass.earlier_stride);
+  }
   const float* left[kRows];
   AZL_UNROLL for (int i = 0; i < kRows; ++i) left[i] = pass.left + (row + i) * pass.left_stride;
-  for (int64_t column = 0; column < pass.columns; column += kPanelWidth) {
-    float* target = pass.target + row * pass.target_stride + column;
-    if (pass.depth >= kLeastDepthToFetchResults) {
-      fetch_tile<kRows, kVectors>(target, pass.target_stride);
-      if (const float* residual = pass.epilogue.at(row, column).residual) {
-        fetch_tile<kRows, kVectors>(residual, pass.epilogue.residual_row_stride);
-      }
-    }
-    Tile<kRows, kVectors> tile;
-    if (pass.earlier_sums == nullptr) {
-      tile.clear();
-    } else {
-      tile.load(pass.earlier_sums + row * pass.earlier_stride + column, pass.earlier_stride);
-    }
-    const int64_t panel = column / kPanelWidth;
-    const auto* ahead = reinterpret_cast<const void*>(fetch + panel * pass.next_panel_bytes);
-    tile.template multiply_add<Weight, kLines>(left, right.data + panel * right.panel_stride,
-                                               right.step_stride, pass.depth, {ahead, fetch_step});
+  tile.template multiply_add<Weight, kLines>(left, right, right_stride, pass.depth, prefetch);
 
-    const Epilogue epilogue = pass.epilogue.at(row, column);
-    const int64_t columns = std::min<int64_t>(pass.columns, kPanelWidth);
-    if constexpr (kRows == 1 || (kRows == kTileRows && std::is_same_v<Weight, float>)) {
-      tile.finish(epilogue, target, pass.target_stride, columns);
-    } else {
-      tile.finish_through_memory(epilogue, target, pass.target_stride, columns);
+  const Epilogue epilogue = pass.epilogue.at(row, column);
+  const int64_t columns = std::min<int64_t>(pass.columns, kPanelWidth);
+  if constexpr (kRows == 1 || (kRows == kTileRows && std::is_same_v<Weight, float>)) {
+    tile.finish(epilogue, target, pass.target_stride, columns);
+  } else {
+    tile.finish_through_memory(epilogue, target, pass.target_stride, columns);
+  }
+}
+
+// Strips of one height, and their shares of the weights to fetch.
+struct Strips {
+  int64_t row = 0;
+  int64_t count = 0;
+  uintptr_t fetch = 0;
+  int64_t fetch_step = 0;
+};
+
+template <int kRows, int kVectors, class Weight>
+HWY_NOINLINE void multiply_strips(const Pass& shared, Panels<Weight> right, const Strips& strips) {
+  const Pass pass = shared;  // A copy that no store can alias.
+  for (int64_t strip = 0; strip < strips.count; ++strip) {
+    const uintptr_t fetch = strips.fetch + strip * strips.fetch_step * pass.depth;
+    for (int64_t panel = 0; panel * kPanelWidth < pass.columns; ++panel) {
+      const auto* ahead = reinterpret_cast<const void*>(fetch + panel * pass.next_panel_bytes);
+      multiply_tile<kRows, kVectors>(pass, strips.row + strip * kRows, panel * kPanelWidth,
+                                     right.data + panel * right.panel_stride, right.step_stride,
+                                     {ahead, strips.fetch_step});
     }
   }
 }
@@ -116,20 +134,22 @@ int64_t strip_height(int64_t rows_left) {
 // Only floats come in narrow panels.
 template <class Weight>
 void run_pass(const Pass& pass, Panels<Weight> right) {
-  const int64_t fetch_step = ceil_div(pass.next_step_bytes, ceil_div(pass.rows, kTileRows));
-  uintptr_t fetch = pass.next;
-  for (int64_t row = 0; row < pass.rows; fetch += fetch_step * pass.depth) {
-    const int64_t height = strip_height(pass.rows - row);
+  Strips strips{.fetch = pass.next,
+                .fetch_step = ceil_div(pass.next_step_bytes, ceil_div(pass.rows, kTileRows))};
+  while (strips.row < pass.rows) {
+    const int64_t height = strip_height(pass.rows - strips.row);
+    strips.count = std::max<int64_t>((pass.rows - strips.row) / kTileRows - 1, 1);
     with_count<kTileRows>(height, [&](auto rows) HWY_ATTR {
       if constexpr (std::is_same_v<Weight, float>) {
         with_count<kTileVectors>(ceil_div(pass.columns, kLanes), [&](auto vectors) HWY_ATTR {
-          multiply_strip<rows(), vectors()>(pass, right, row, fetch, fetch_step);
+          multiply_strips<rows(), vectors()>(pass, right, strips);
         });
       } else {
-        multiply_strip<rows(), kTileVectors>(pass, right, row, fetch, fetch_step);
+        multiply_strips<rows(), kTileVectors>(pass, right, strips);
       }
     });
-    row += height;
+    strips.row += strips.count * height;
+    strips.fetch += strips.count * strips.fetch_step * pass.depth;
   }
 }
 
@@ -285,69 +305,6 @@ void multiply(const Gemm& product, const GemmBlock& block) {
   if (edge > 0) multiply_equal_panels(product, {block.row, block.column + whole, block.rows, edge});
 }
 
-// sums[i * sums_stride] = dot(one, many + i * stride) for each i below kCount.
-template <int kCount>
-HWY_INLINE void dots(const float* one, const float* many, int64_t stride, int64_t depth,
-                     float* sums, int64_t sums_stride) {
-  Floats partial[kCount];
-  AZL_UNROLL for (int i = 0; i < kCount; ++i) partial[i] = splat(0);
-  int64_t k = 0;
-  for (; k + kLanes <= depth; k += kLanes) {
-    const Floats x = load(one + k);
-    AZL_UNROLL for (int i = 0; i < kCount; ++i) {
-      partial[i] = hn::MulAdd(x, load(many + i * stride + k), partial[i]);
-    }
-  }
-  if (k < depth) {
-    const Floats x = load_partial(one + k, depth - k);
-    AZL_UNROLL for (int i = 0; i < kCount; ++i) {
-      partial[i] = hn::MulAdd(x, load_partial(many + i * stride + k, depth - k), partial[i]);
-    }
-  }
-  AZL_UNROLL for (int i = 0; i < kCount; ++i) sums[i * sums_stride] = sum_of_lanes(partial[i]);
-}
-
-// The lines of one operand, and how far apart their results are.
-struct Lines {
-  const float* data;
-  int64_t stride;
-  int64_t count;
-  int64_t sums_stride;
-};
-
-void multiply_by_dots(const Gemm& product, const GemmBlock& block) {
-  constexpr int kAtOnce = 4;
-  Lines few{product.left.at(block.row, 0), product.left.row_stride, block.rows, block.columns};
-  Lines many{product.right.at(0, block.column), product.right.column_stride, block.columns, 1};
-  if (few.count > many.count) std::swap(few, many);
-
-  const Scratch buffer(block.rows * block.columns * sizeof(float));
-  for (int64_t i = 0; i < many.count;) {
-    const bool is_group = i + kAtOnce <= many.count;
-    for (int64_t j = 0; j < few.count; ++j) {
-      float* sums = buffer.as<float>() + i * many.sums_stride + j * few.sums_stride;
-      const float* one = few.data + j * few.stride;
-      const float* lines = many.data + i * many.stride;
-      if (is_group) {
-        dots<kAtOnce>(one, lines, many.stride, product.depth, sums, many.sums_stride);
-      } else {
-        dots<1>(one, lines, many.stride, product.depth, sums, many.sums_stride);
-      }
-    }
-    i += is_group ? kAtOnce : 1;
-  }
-  const Pass whole = whole_pass(product, block);
-  finish_block(whole.epilogue, buffer.as<float>(), block.columns, whole.target, whole.target_stride,
-               block.rows, block.columns);
-}
-
-void multiply_nothing(const Gemm& product) {
-  const Scratch zeros(product.columns * sizeof(float));
-  std::memset(zeros.as<float>(), 0, product.columns * sizeof(float));
-  finish_block(product.epilogue, zeros.as<float>(), 0, product.result, product.result_stride,
-               product.rows, product.columns);
-}
-
 }  // namespace
 }  // namespace azl::kernels::AZL_TARGET
 HWY_AFTER_NAMESPACE();
@@ -355,6 +312,4 @@ HWY_AFTER_NAMESPACE();
 AZL_EXPORT_KERNELS(GemmKernels, {.lanes = kLanes,
                                  .tile_rows = kTileRows,
                                  .panel_width = kPanelWidth,
-                                 .multiply = multiply,
-                                 .multiply_by_dots = multiply_by_dots,
-                                 .multiply_nothing = multiply_nothing})
+                                 .multiply = multiply})

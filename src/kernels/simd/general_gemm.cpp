@@ -94,10 +94,45 @@ void multiply_dense(const DenseProduct<T>& product) {
   }
 }
 
+using DoubleTag = hn::ScalableTag<double>;
+constexpr int64_t kDoubles = hn::MaxLanes(DoubleTag());
+
+double dot(const double* a, const double* b, int64_t count) {
+  const DoubleTag tag;
+  auto even = hn::Zero(tag);
+  auto odd = hn::Zero(tag);
+  int64_t i = 0;
+  for (; i + 2 * kDoubles <= count; i += 2 * kDoubles) {
+    even = hn::MulAdd(hn::LoadU(tag, a + i), hn::LoadU(tag, b + i), even);
+    odd = hn::MulAdd(hn::LoadU(tag, a + i + kDoubles), hn::LoadU(tag, b + i + kDoubles), odd);
+  }
+  double sum = hn::GetLane(hn::SumOfLanes(tag, hn::Add(even, odd)));
+  for (; i < count; ++i) sum += a[i] * b[i];
+  return sum;
+}
+
+void multiply_float64(const DenseProduct<double>& product) {
+  if (product.columns > 1) return multiply_dense(product);
+  for (int64_t row = 0; row < product.rows; ++row) {
+    product.result[row] = dot(product.left + row * product.depth, product.right, product.depth);
+  }
+}
+
+void add_multiple(double factor, const double* source, double* target, int64_t count) {
+  const DoubleTag tag;
+  int64_t i = 0;
+  for (; i + kDoubles <= count; i += kDoubles) {
+    const auto term = hn::Mul(hn::Set(tag, factor), hn::LoadU(tag, source + i));
+    hn::StoreU(hn::Add(hn::LoadU(tag, target + i), term), tag, target + i);
+  }
+  for (; i < count; ++i) target[i] += factor * source[i];
+}
+
 }  // namespace
 }  // namespace azl::kernels::AZL_TARGET
 HWY_AFTER_NAMESPACE();
 
-AZL_EXPORT_KERNELS(GeneralGemmKernels, {.float64 = multiply_dense<double>,
+AZL_EXPORT_KERNELS(GeneralGemmKernels, {.float64 = multiply_float64,
                                         .uint32 = multiply_dense<uint32_t>,
-                                        .uint64 = multiply_dense<uint64_t>})
+                                        .uint64 = multiply_dense<uint64_t>,
+                                        .add_multiple = add_multiple})

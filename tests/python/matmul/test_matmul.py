@@ -13,6 +13,7 @@ INTEGERS = [np.int32, np.int64, np.uint32, np.uint64]
 SHAPES = [
     ((7, 33), (33, 70)),
     ((5,), (5,)),
+    ((9, 70), (70, 1)),
     ((5,), (2, 5, 3)),
     ((2, 3, 5), (5,)),
     ((2, 3, 4, 5), (5, 6)),
@@ -148,7 +149,7 @@ def test_grouped_matmul_refuses_a_missing_group():
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-@pytest.mark.parametrize("shape", [(1, 1), (6, 6), (2, 3, 4, 4), (3, 0, 0), (0, 2, 2)])
+@pytest.mark.parametrize("shape", [(1, 1), (6, 6), (11, 11), (2, 3, 4, 4), (3, 0, 0), (0, 2, 2)])
 def test_det(shape, dtype):
     x = normal(*shape, dtype=dtype)
     check(*single_node("Det", [x], dynamic=True), [np.linalg.det(wide(x)).astype(dtype)])

@@ -6,6 +6,7 @@
 #include "ops/elementwise.h"
 #include "ops/movement.h"
 #include "ops/pad.h"
+#include "ops/quantize.h"
 #include "ops/reduce.h"
 #include "ops/resize.h"
 
@@ -127,8 +128,12 @@ Value commute_with_reshape(Value x, const Shape& shape, const Ints& permutation)
 
 }  // namespace
 
+bool broadcasts_operands(const Node& node) {
+  return node.as<Elementwise>() || node.as<Quantize>() || node.as<Dequantize>();
+}
+
 size_t layout_operands(const Node& node) {
-  if (node.as<Elementwise>() || node.as<Concat>()) return node.inputs().size();
+  if (broadcasts_operands(node) || node.as<Concat>()) return node.inputs().size();
   if (node.as<Gather>()) return node.input(1).rank() == 1 ? 1 : 0;
   const bool has_one = node.as<Cast>() || node.as<Slice>() || node.as<Broadcast>() ||
                        node.as<Reduce>() || node.as<Pad>() || node.as<Resize>() ||

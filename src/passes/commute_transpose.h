@@ -5,6 +5,9 @@
 
 namespace azl {
 
+// Whether the node works element by element on operands that broadcast.
+bool broadcasts_operands(const Node& node);
+
 // How many leading operands of `node` share the axes of its result: none unless it is such an
 // operator.
 size_t layout_operands(const Node& node);

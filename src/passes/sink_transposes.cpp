@@ -44,7 +44,7 @@ std::vector<bool> find_wanted_channels_last(const Graph& graph) {
 // Whether an elementwise operand is repeated along some axis of the result.
 bool is_repeated(Value operand, const Node& node) {
   const Value result = node.output();
-  if (node.as<Elementwise>() == nullptr) return false;
+  if (!broadcasts_operands(node)) return false;
   if (operand.rank() < result.rank()) return true;
   for (int axis = 0; axis < result.rank(); ++axis) {
     if (operand.dim(axis).is(1) && !result.dim(axis).is(1)) return true;
@@ -69,7 +69,7 @@ bool pays(const Node& node, const Values& inputs, size_t lead, bool wanted) {
   if (wanted) return true;
 
   // After the last convolution: its epilogue and the pooling come before the one transpose.
-  const bool grows = !node.as<Elementwise>() && !node.as<Cast>() && !node.as<Reduce>();
+  const bool grows = !broadcasts_operands(node) && !node.as<Cast>() && !node.as<Reduce>();
   return leaves_channels_last && !grows && node.input(lead).has_one_use();
 }
 

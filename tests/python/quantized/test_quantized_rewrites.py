@@ -1,0 +1,159 @@
+"""Quantised patterns become integer products, and those that nearly match keep their meaning."""
+
+import numpy as np
+import pytest
+from quantized_support import check_codes, codes, scales
+from support import check, f32, i64, normal, parse, planned_operators, run_onnxruntime
+
+FUSED = "fused_integer_product"
+
+
+def requantized(name, coding):
+    """Defines `name` as `name_float`, rounded to a coding."""
+    return f"""
+        {name}_codes = QuantizeLinear({name}_float, {coding}_scale, {coding}_zero)
+        {name} = DequantizeLinear({name}_codes, {coding}_scale, {coding}_zero)"""
+
+
+def codings(dtype=np.uint8, **scale_of):
+    middle = np.iinfo(dtype).min + 121
+    parameters = {f"{name}_scale": f32(scale) for name, scale in scale_of.items()}
+    return parameters | {f"{name}_zero": np.array(middle + len(name), dtype) for name in scale_of}
+
+
+def weights(*shape, axis=0):
+    channels = shape[axis]
+    return {
+        "w": codes(np.int8, *shape),
+        "w_scale": scales(channels, size=0.002),
+        "bias": normal(24),
+    }
+
+
+def residual_block(dtype=np.uint8, between="", axis=0, sum_scale="c_scale"):
+    name = np.dtype(dtype).name
+    text = f"""({name}[N,24,H,W] x) => ({name}[N,24,H,W] y) {{
+        image = DequantizeLinear(x, in_scale, in_zero)
+        filters = DequantizeLinear<axis={axis}>(w, w_scale)
+        sums = Conv<pads=[1,1,1,1]>(image, filters, bias)
+        floats = {between or "Identity"}(sums)
+        c_codes = QuantizeLinear(floats, c_scale, c_zero)
+        c = DequantizeLinear(c_codes, {sum_scale}, c_zero)
+        shortcut_float = Conv<pads=[2,2,2,2], dilations=[2,2]>(image, filters)
+        {requantized("shortcut", "in")}
+        sum = Add(shortcut, c)
+        positive = Relu(sum)
+        y = QuantizeLinear(positive, out_scale, out_zero)
+    }}"""
+    parameters = codings(dtype, **{"in": 0.0213, "c": 0.0417, "out": 0.0531})
+    return parse(text, **weights(24, 24, 3, 3), **parameters), {"x": codes(dtype, 2, 24, 9, 11)}
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+@pytest.mark.parametrize("between", ["", "Relu", "Sigmoid"])
+def test_a_residual_block_is_two_kernels(dtype, between):
+    model, feeds = residual_block(dtype, between)
+    check_codes(model, feeds, run_onnxruntime)
+    plan = planned_operators(model)
+    assert plan.count(FUSED) == 2
+    assert not {"quantize", "dequantize", "region", "elementwise"} & set(plan)
+
+
+def test_scales_along_the_input_channels_stay_in_float():
+    model, feeds = residual_block(axis=1)
+    check_codes(model, feeds, run_onnxruntime)
+    assert FUSED not in planned_operators(model)
+
+
+def test_codes_that_are_read_with_another_scale():
+    check_codes(*residual_block(sum_scale="in_scale"), run_onnxruntime)
+
+
+@pytest.mark.parametrize(
+    ("scale", "out", "stays_in_codes"),
+    [(0.05, "in", True), (0.05, "out", False), (-0.05, "in", False)],
+)
+def test_maximum_pool_on_codes(scale, out, stays_in_codes):
+    text = f"""(uint8[1,5,8,8] x) => (uint8[1,5,4,4] y) {{
+        image = DequantizeLinear(x, in_scale, in_zero)
+        pooled = MaxPool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1]>(image)
+        y = QuantizeLinear(pooled, {out}_scale, {out}_zero)
+    }}"""
+    model = parse(text, **codings(**{"in": scale, "out": 0.07}))
+    check(model, {"x": codes(np.uint8, 1, 5, 8, 8)}, run_onnxruntime)
+    assert ("dequantize" not in planned_operators(model)) == stays_in_codes
+
+
+def test_a_rounding_between_floats_is_kept():
+    model = parse(
+        f"(float[99] y_float) => (float[99] y) {{ {requantized('y', 'c')} }}", **codings(c=0.3)
+    )
+    check(model, {"y_float": normal(99)}, tolerance=0)
+
+
+def test_gemm_with_transposed_weights():
+    text = f"""(float[7,50] x_float) => (uint8[7,24] y) {{ {requantized("x", "a")}
+        filters = DequantizeLinear<axis=0>(w, w_scale)
+        sums = Gemm<transB=1>(x, filters, bias)
+        y = QuantizeLinear(sums, c_scale, c_zero)
+    }}"""
+    model = parse(text, **weights(24, 50), **codings(a=0.02, c=0.03))
+    check_codes(model, {"x_float": normal(7, 50)}, run_onnxruntime)
+    assert planned_operators(model).count("quantize") == 1
+    assert FUSED in planned_operators(model)
+
+
+@pytest.mark.parametrize(
+    ("scale", "outputs", "is_fused"),
+    [
+        ((24,), "", True),
+        ((), "", True),
+        ((24, 1), "", False),
+        ((24,), ", int32[24,24] sums", False),
+    ],
+)
+def test_dynamic_quantization(scale, outputs, is_fused):
+    text = f"""(float[24,24] x) => (float[24,24] y {outputs}) {{
+        x_codes, x_scale, x_zero = DynamicQuantizeLinear(x)
+        sums = MatMulInteger(x_codes, w, x_zero)
+        floats = Cast<to=1>(sums)
+        unit = Mul(x_scale, w_scale)
+        scaled = Mul(floats, unit)
+        biased = Add(bias, scaled)
+        sum = Add(biased, x)
+        y = Gelu(sum)
+    }}"""
+    model = parse(text, w=codes(np.int8, 24, 24), w_scale=scales(*scale), bias=normal(24))
+    check(model, {"x": normal(24, 24)})
+    assert (planned_operators(model)[-1] == FUSED) == is_fused
+
+
+@pytest.mark.parametrize(("scale", "axis"), [((), 0), ((30,), 0), ((12,), 1)])
+def test_a_table_is_dequantized_after_the_lookup(scale, axis):
+    text = f"""(int64[2,2] indices) => (float[2,2,12] y) {{
+        table = DequantizeLinear<axis={axis}>(w, w_scale)
+        y = Gather(table, indices)
+    }}"""
+    model = parse(text, w=codes(np.int8, 30, 12), w_scale=scales(*scale))
+    check(model, {"indices": i64([[3, -1], [0, 17]])})
+    assert planned_operators(model)[-1] != "gather"
+
+
+@pytest.mark.parametrize(("block_size", "products"), [(32, 1), (16, 2)])
+def test_block_products_of_one_operand_merge(block_size, products):
+    text = f"""(float[M,64] x) => (float[M,40] y) {{
+        gate = com.microsoft.MatMulNBits<K=64, N=40, block_size=32>(x, a, a_scales)
+        up = com.microsoft.MatMulNBits<K=64, N=40, block_size={block_size}>(x, b, b_scales)
+        opened = Sigmoid(gate)
+        y = Mul(opened, up)
+    }}"""
+    blocks = 64 // block_size
+    model = parse(
+        text,
+        a=codes(np.uint8, 40, 2, 16),
+        a_scales=scales(40, 2),
+        b=codes(np.uint8, 40, blocks, block_size // 2, seed=1),
+        b_scales=scales(40, blocks, size=0.1),
+    )
+    check(model, {"x": normal(3, 64)}, run_onnxruntime)
+    assert planned_operators(model).count("fused_block_matmul") == products

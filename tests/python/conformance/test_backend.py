@@ -88,7 +88,9 @@ def test_case(name, level):
     options = azolla.SessionOptions()
     options.graph_optimization_level = LEVELS[level]
     prepared = azolla.backend.prepare(case.model, sess_options=options)
-    for inputs, expected in case.data_sets:
+    # A few random bits can match by luck, but not many times in a row.
+    repeats = 10 if EXPECTED_FAILURES.get(name) == RANDOM else 1
+    for inputs, expected in case.data_sets * repeats:
         assert_similar(list(prepared.run(inputs)), expected, case.rtol, case.atol)
 
 

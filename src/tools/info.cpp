@@ -88,13 +88,16 @@ Json describe_declared(const onnx::ValueInfo& info) {
   return description;
 }
 
-void add_signature(const onnx::Graph& graph, Json& report) {
+void add_signature(const onnx::Model& model, Json& report) {
+  const onnx::Graph& graph = model.graph;
   std::unordered_set<std::string_view> defaults;
   for (const onnx::Initializer& initializer : graph.initializers) defaults.insert(initializer.name);
   for (const char* key : {"inputs", "overridable_inputs", "outputs"}) report[key] = Json::array();
   for (const onnx::ValueInfo& input : graph.inputs) {
-    const char* key = defaults.contains(input.name) ? "overridable_inputs" : "inputs";
-    report[key].push_back(describe_declared(input));
+    const bool has_default = defaults.contains(input.name);
+    // Before version 4 every initializer had to be listed as an input, and was still a constant.
+    if (has_default && model.ir_version < 4) continue;
+    report[has_default ? "overridable_inputs" : "inputs"].push_back(describe_declared(input));
   }
   for (const onnx::ValueInfo& output : graph.outputs) {
     report["outputs"].push_back(describe_declared(output));
@@ -124,7 +127,7 @@ Json describe_model(const Json& request, Progress) {
   options.dim_overrides = requested_dims(request, model.graph.inputs);
 
   Json report = describe_header(model);
-  add_signature(model.graph, report);
+  add_signature(model, report);
   const Census census(model);
   report["operators"] = census.operators();
   report["weights"] = census.weights();

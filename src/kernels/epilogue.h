@@ -41,14 +41,15 @@ struct Epilogue {
   const float* scale = nullptr;
   const float* shift = nullptr;
 
-  // The epilogue of the block that begins at this element.
+  // The epilogue of the block that begins at this element. It goes member by member: a copy of the
+  // whole goes through memory, where its wide loads wait for the narrow stores before them.
   Epilogue at(int64_t row, int64_t column) const {
-    Epilogue block = *this;
-    if (bias != nullptr) block.bias += column;
-    if (residual != nullptr) block.residual += row * residual_row_stride + column;
-    if (scale != nullptr) block.scale += column;
-    if (shift != nullptr) block.shift += column;
-    return block;
+    return {bias == nullptr ? nullptr : bias + column,
+            residual == nullptr ? nullptr : residual + row * residual_row_stride + column,
+            residual_row_stride,
+            {activation.kind, activation.alpha, activation.beta},
+            scale == nullptr ? nullptr : scale + column,
+            shift == nullptr ? nullptr : shift + column};
   }
 };
 

@@ -15,7 +15,7 @@ namespace azl::kernels::AZL_TARGET {
 HWY_NOINLINE inline void finish_block(const Epilogue& block, const float* sums, int64_t sums_stride,
                                       float* target, int64_t target_stride, int64_t rows,
                                       int64_t columns) {
-  const Epilogue epilogue = block;  // A copy that no store can alias.
+  const Epilogue epilogue = block.at(0, 0);  // A copy that no store can alias.
   with_activation(epilogue.activation, [&](auto activated) HWY_ATTR {
     const auto finished = [&](int64_t row, int64_t column, auto read) HWY_ATTR {
       Floats x = read(sums + row * sums_stride + column);

@@ -112,8 +112,7 @@ struct Strips {
 };
 
 template <int kRows, int kVectors, class Weight>
-HWY_NOINLINE void multiply_strips(const Pass& shared, Panels<Weight> right, const Strips& strips) {
-  const Pass pass = shared;  // A copy that no store can alias.
+HWY_NOINLINE void multiply_strips(const Pass& pass, Panels<Weight> right, const Strips& strips) {
   for (int64_t strip = 0; strip < strips.count; ++strip) {
     const uintptr_t fetch = strips.fetch + strip * strips.fetch_step * pass.depth;
     for (int64_t panel = 0; panel * kPanelWidth < pass.columns; ++panel) {
@@ -140,12 +139,13 @@ void run_pass(const Pass& pass, Panels<Weight> right) {
     const int64_t height = strip_height(pass.rows - strips.row);
     strips.count = std::max<int64_t>((pass.rows - strips.row) / kTileRows - 1, 1);
     with_count<kTileRows>(height, [&](auto rows) HWY_ATTR {
+      constexpr int kRows = decltype(rows)::value;
       if constexpr (std::is_same_v<Weight, float>) {
         with_count<kTileVectors>(ceil_div(pass.columns, kLanes), [&](auto vectors) HWY_ATTR {
-          multiply_strips<rows(), vectors()>(pass, right, strips);
+          multiply_strips<kRows, decltype(vectors)::value>(pass, right, strips);
         });
       } else {
-        multiply_strips<rows(), kTileVectors>(pass, right, strips);
+        multiply_strips<kRows, kTileVectors>(pass, right, strips);
       }
     });
     strips.row += strips.count * height;

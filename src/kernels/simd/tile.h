@@ -159,7 +159,7 @@ struct Tile {
                                         int64_t columns = kWidth, int64_t rows = kRows) const {
     HWY_ALIGN float buffer[kRows * kWidth];
     store(buffer, kWidth);
-    const Epilogue copy = epilogue;  // Lets the caller's stay in registers.
+    const Epilogue copy = epilogue.at(0, 0);  // Lets the caller's stay in registers.
     finish_block(copy, buffer, kWidth, target, stride, rows, columns);
   }
 

@@ -279,6 +279,12 @@ Case dilated(Case c, int64_t dilation) {
   return c;
 }
 
+Case halving(Case c) {
+  c.filter.axes[1].stride = 2;
+  c.filter.axes[2].stride = 2;
+  return c;
+}
+
 // Each with the form that it takes.
 std::vector<std::pair<Case, int>> winograd_cases() {
   return {{square(64, 83, 3, 7, 7), 0},
@@ -287,7 +293,8 @@ std::vector<std::pair<Case, int>> winograd_cases() {
           {dilated(square(24, 32, 3, 23, 25), 3), 1},
           {line(32, 40, 3, 700), 2},
           {dilated(line(35, 32, 5, 131), 2), 3},
-          {dilated(line(32, 70, 7, 245), 12), 4}};
+          {dilated(line(32, 70, 7, 245), 12), 4},
+          {halving(square(64, 80, 3, 29, 39)), 5}};
 }
 
 TEST(Convolution, Winograd) {

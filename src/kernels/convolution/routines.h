@@ -98,12 +98,13 @@ struct DepthwiseKernels {
                    const Threads& threads);
 };
 
-// Winograd's algorithm along one axis: `points` inputs give points - taps + 1 outputs.
+// Winograd's algorithm along one axis: a tile has `points` inputs, and takes as many products.
 struct WinogradAxis {
   int taps = 1;
   int points = 1;
+  int stride = 1;
 
-  constexpr int outputs() const { return points - taps + 1; }
+  constexpr int outputs() const { return (points - taps) / stride + 1; }
 };
 
 struct WinogradForm {
@@ -114,8 +115,12 @@ struct WinogradForm {
 };
 
 // More points would save more multiplications, at a steeply growing rounding error.
-constexpr std::array<WinogradForm, 5> kWinogradForms = {
-    {{{3, 4}, {3, 4}}, {{3, 6}, {3, 6}}, {{}, {3, 6}}, {{}, {5, 8}}, {{}, {7, 10}}}};
+constexpr std::array<WinogradForm, 6> kWinogradForms = {{{{3, 4}, {3, 4}},
+                                                         {{3, 6}, {3, 6}},
+                                                         {{}, {3, 6}},
+                                                         {{}, {5, 8}},
+                                                         {{}, {7, 10}},
+                                                         {{3, 5, 2}, {3, 5, 2}}}};
 
 struct WinogradTile {
   int64_t input_offset;   // Of the first input, even if that is padding.

@@ -30,11 +30,12 @@ constexpr int64_t kSmallBlockTiles = 24;
 constexpr int64_t kLargeBlockTiles = 48;
 
 bool suits(const WinogradForm& form, const FilterShape& shape) {
-  const auto has_taps = [](const FilterAxis& axis, int taps) {
-    return axis.size == taps && axis.stride == 1;
+  const auto matches = [](const FilterAxis& axis, const WinogradAxis& wanted) {
+    return axis.size == wanted.taps && axis.stride == wanted.stride &&
+           (axis.stride == 1 || axis.dilation == 1);
   };
-  return has_taps(shape.axes[0], 1) && has_taps(shape.axes[1], form.rows.taps) &&
-         has_taps(shape.axes[2], form.columns.taps);
+  return matches(shape.axes[0], {}) && matches(shape.axes[1], form.rows) &&
+         matches(shape.axes[2], form.columns);
 }
 
 // In units of one multiplication. Small maps use each weight so few times that fetching the
@@ -148,9 +149,11 @@ class WinogradFilter::Block {
         }
         if (!is_last || fetched >= next_count_) continue;
         // The first columns of a tile are the last of its neighbour.
-        const int64_t fresh = tiles_.as<WinogradTile>()[count_ + fetched].input_offset +
-                              (form.columns.taps - 1) * inputs_.column_step;
-        fetch_pixels(problem_.input, fresh, form.rows.points, form.columns.outputs(), inputs_);
+        const int shared = form.columns.taps - form.columns.stride;
+        const int64_t fresh =
+            tiles_.as<WinogradTile>()[count_ + fetched].input_offset + shared * inputs_.column_step;
+        fetch_pixels(problem_.input, fresh, form.rows.points, form.columns.points - shared,
+                     inputs_);
       }
       product.input_offset = position * inputs_.position_stride;
       product.weights = filter_.weights(panel) + position * inputs_.channels * panel.width;

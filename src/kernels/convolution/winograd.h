@@ -1,5 +1,5 @@
-// Winograd's minimal filtering, for 3x3 filters and for rows of 3, 5 or 7 taps, with stride 1 and
-// any dilation. It takes between a quarter and four ninths of the multiplications.
+// Winograd's minimal filtering. For 3x3 filters and rows of 3, 5 or 7 taps, with stride 1 and any
+// dilation, it takes from a quarter to a half of the multiplications; for 3x3 with stride 2, 70%.
 #pragma once
 
 #include <optional>

@@ -33,7 +33,7 @@ void WinogradTiling::describe(const ConvProblem& problem, int64_t first,
   const auto place = [&](WinogradTile& tile, int i, int64_t index) {
     const Axis& axis = axes_[i];
     const int64_t output = axis.first_output(index);
-    const int64_t input = output - problem.padding[i];
+    const int64_t input = output * axis.form.stride - problem.padding[i];
     const uint32_t present =
         present_inputs(input, axis.dilation, axis.form.points, problem.from.axes[i].size);
     if (present != 0) tile.input_offset += input * problem.from.axes[i].stride;

@@ -142,5 +142,46 @@ struct OutputTransform {
   }
 };
 
+// Five points are for three taps with stride 2. The outer taps meet the even inputs as a filter of
+// two taps, whose two outputs take three products; the middle tap meets the odd inputs directly.
+template <>
+struct FilterTransform<3, 5> {
+  static constexpr int kFrom = 3;
+  static constexpr int kTo = 5;
+
+  HWY_INLINE static void apply(const Floats* taps, Floats* values) {
+    values[0] = taps[0];
+    values[1] = taps[1];
+    values[2] = hn::Add(taps[0], taps[2]);
+    values[3] = taps[1];
+    values[4] = taps[2];
+  }
+};
+
+template <>
+struct InputTransform<3, 5> {
+  static constexpr int kFrom = 5;
+  static constexpr int kTo = 5;
+
+  HWY_INLINE static void apply(const Floats* inputs, Floats* values) {
+    values[0] = hn::Sub(inputs[0], inputs[2]);
+    values[1] = inputs[1];
+    values[2] = inputs[2];
+    values[3] = inputs[3];
+    values[4] = hn::Sub(inputs[4], inputs[2]);
+  }
+};
+
+template <>
+struct OutputTransform<3, 5> {
+  static constexpr int kFrom = 5;
+  static constexpr int kTo = 2;
+
+  HWY_INLINE static void apply(const Floats* values, Floats* outputs) {
+    outputs[0] = hn::Add(hn::Add(values[0], values[1]), values[2]);
+    outputs[1] = hn::Add(hn::Add(values[4], values[3]), values[2]);
+  }
+};
+
 }  // namespace azl::kernels::AZL_TARGET
 HWY_AFTER_NAMESPACE();

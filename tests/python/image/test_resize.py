@@ -10,6 +10,7 @@ from support import (
     load,
     normal,
     parse,
+    planned_operators,
     run,
     run_onnxruntime,
     single_node,
@@ -111,6 +112,18 @@ def test_decimal_scales_mean_what_they_say(constants):
         nearest_mode="floor",
     )
     check(model, feeds, [feeds["x0"][:, :, np.arange(7) * 10 // 7][..., np.arange(6) * 10 // 6]])
+
+
+def test_resize_between_convolutions_needs_no_copy_and_no_late_size():
+    text = """(float[N,1,H,W] x) => (float[N,1,A,B] y) {
+        deep = Conv(x, widen)
+        large = Resize<mode="linear">(deep, "", scales)
+        y = Conv(large, narrow)
+    }"""
+    weights = {"widen": normal(8, 1, 1, 1), "narrow": normal(1, 8, 3, 3)}
+    model = parse(text, scales=f32([1, 1, 2, 1.5]), **weights)
+    assert not {"copy", "read_dims"} & set(planned_operators(model))
+    check(model, {"x": normal(2, 1, 5, 7)}, run_onnxruntime)
 
 
 def test_scales_change_between_runs():

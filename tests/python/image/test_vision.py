@@ -70,7 +70,11 @@ def test_roi_align(mode, sampling_ratio, transform, dtype):
 
 @pytest.mark.parametrize(
     ("box", "image", "message"),
-    [([0, 0, 2, 2], 1, "batch index"), ([0, 0, 1e20, 2], 0, "large"), ([0, np.nan, 2, 2], 0, "box")],
+    [
+        ([0, 0, 2, 2], 1, "batch index"),
+        ([0, 0, 1e20, 2], 0, "large"),
+        ([0, np.nan, 2, 2], 0, "box"),
+    ],
 )
 def test_bad_regions_are_refused(box, image, message):
     with pytest.raises(azolla.RuntimeException, match=message):
@@ -80,7 +84,9 @@ def test_bad_regions_are_refused(box, image, message):
 def test_max_roi_pool():
     regions = np.column_stack([f32(np.arange(20) % 2), boxes_around(24, 20)])
     inputs = [normal(2, 5, 10, 12), regions]
-    model, feeds = single_node("MaxRoiPool", inputs, opset=21, pooled_shape=[3, 2], spatial_scale=0.5)
+    model, feeds = single_node(
+        "MaxRoiPool", inputs, opset=21, pooled_shape=[3, 2], spatial_scale=0.5
+    )
     check(model, feeds, run_onnxruntime)
 
 

@@ -8,9 +8,12 @@ import azolla
 
 
 @pytest.mark.parametrize("largest", [0, 1])
-@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.float16, np.int8, np.int64, np.uint64])
 @pytest.mark.parametrize(
-    ("shape", "axis", "k"), [((3, 2000), -1, 5), ((700, 3), 0, 300), ((2, 9, 2), 1, 9), ((4,), 0, 0)]
+    "dtype", [np.float32, np.float64, np.float16, np.int8, np.int64, np.uint64]
+)
+@pytest.mark.parametrize(
+    ("shape", "axis", "k"),
+    [((3, 2000), -1, 5), ((700, 3), 0, 300), ((2, 9, 2), 1, 9), ((4,), 0, 0)],
 )
 def test_top_k_is_stable(shape, axis, k, dtype, largest):
     x = (20 * normal(*shape)).astype(np.int64).astype(dtype)

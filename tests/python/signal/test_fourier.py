@@ -45,7 +45,9 @@ def test_length_changes_between_runs():
 @pytest.mark.parametrize(("parts", "onesided"), [(1, 1), (1, 0), (2, 0)])
 def test_stft(parts, onesided, dtype):
     x, window = normal(2, 300, parts, dtype=dtype), normal(20, dtype=dtype)
-    frames = np.lib.stride_tricks.sliding_window_view(as_complex(x.astype(np.float64)), 20, 1)[:, ::7]
+    frames = np.lib.stride_tricks.sliding_window_view(as_complex(x.astype(np.float64)), 20, 1)[
+        :, ::7
+    ]
     for inputs, weights in [([window], window), ([None, i64(20)], 1)]:
         expected = np.fft.fft(frames * weights)[..., : 11 if onesided else 20]
         model, feeds = single_node("STFT", [x, i64(7), *inputs], dynamic=True, onesided=onesided)
@@ -78,4 +80,6 @@ def test_windows(op_type, periodic, opset):
 
 @pytest.mark.parametrize(("bands", "length"), [(80, 400), (8, 16), (23, 512)])
 def test_mel_weight_matrix(bands, length):
-    check(*single_node("MelWeightMatrix", [i64(bands), i64(length), i64(16000), f32(20), f32(7600)]))
+    check(
+        *single_node("MelWeightMatrix", [i64(bands), i64(length), i64(16000), f32(20), f32(7600)])
+    )

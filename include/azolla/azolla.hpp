@@ -333,6 +333,35 @@ class RunOptions {
 /// Values with the names of the inputs or outputs that they are for.
 using NamedValues = std::vector<std::pair<std::string, Value>>;
 
+namespace detail {
+
+struct Columns {
+  explicit Columns(const NamedValues& values) {
+    for (const auto& [name, value] : values) {
+      names.push_back(name.c_str());
+      handles.push_back(value.get());
+    }
+  }
+
+  std::vector<const char*> names;
+  std::vector<azl_value*> handles;
+};
+
+// `kRun` is azl_session_run or azl_state_run.
+template <auto kRun, class Runner>
+std::vector<Value> run_all(Runner* runner, const NamedValues& inputs, size_t output_count,
+                           const RunOptions* options) {
+  const Columns given(inputs);
+  std::vector<Value> results(output_count);
+  std::vector<azl_value*> handles(output_count);
+  check(kRun(runner, options != nullptr ? options->get() : nullptr, given.names.data(),
+             given.handles.data(), inputs.size(), nullptr, handles.data(), output_count));
+  for (size_t i = 0; i < output_count; ++i) results[i] = Value(handles[i]);
+  return results;
+}
+
+}  // namespace detail
+
 /// A loaded model. Many threads may run it at once.
 class Session {
  public:
@@ -402,21 +431,21 @@ class Session {
 
   /// Runs the model and returns every output, in order.
   std::vector<Value> run(const NamedValues& inputs, const RunOptions* options = nullptr) const {
-    std::vector<Value> results(azl_session_output_count(get()));
-    std::vector<azl_value*> handles(results.size());
-    run_handles(inputs, nullptr, handles, options);
-    for (size_t i = 0; i < results.size(); ++i) results[i] = Value(handles[i]);
-    return results;
+    return detail::run_all<azl_session_run>(get(), inputs, azl_session_output_count(get()),
+                                            options);
   }
 
   /// Runs the model for the named `outputs`. One that holds a tensor, which must have the result's
   /// type and shape, is filled. One that is empty receives a new value.
   void run(const NamedValues& inputs, NamedValues& outputs,
            const RunOptions* options = nullptr) const {
-    Columns columns(outputs);
-    run_handles(inputs, columns.names.data(), columns.handles, options);
+    const detail::Columns given(inputs);
+    detail::Columns wanted(outputs);
+    check(azl_session_run(get(), options != nullptr ? options->get() : nullptr, given.names.data(),
+                          given.handles.data(), inputs.size(), wanted.names.data(),
+                          wanted.handles.data(), outputs.size()));
     for (size_t i = 0; i < outputs.size(); ++i) {
-      if (outputs[i].second.get() == nullptr) outputs[i].second = Value(columns.handles[i]);
+      if (outputs[i].second.get() == nullptr) outputs[i].second = Value(wanted.handles[i]);
     }
   }
 
@@ -424,27 +453,59 @@ class Session {
   azl_session* get() const noexcept { return handle_.get(); }
 
  private:
-  struct Columns {
-    explicit Columns(const NamedValues& values) {
-      for (const auto& [name, value] : values) {
-        names.push_back(name.c_str());
-        handles.push_back(value.get());
-      }
+  detail::Handle<azl_session, azl_session_release> handle_;
+};
+
+/// One stream of runs, in which outputs feed the next run's inputs. See azl_state.
+class State {
+ public:
+  /// Each is the name of an output and that of the input which it feeds.
+  using Links = std::vector<std::pair<std::string, std::string>>;
+
+  /// With no links, a decoder's "present" outputs feed its "past" inputs.
+  explicit State(const Session& session, const Links& links = {}) {
+    std::vector<const char*> outputs;
+    std::vector<const char*> inputs;
+    for (const auto& [output, input] : links) {
+      outputs.push_back(output.c_str());
+      inputs.push_back(input.c_str());
     }
-
-    std::vector<const char*> names;
-    std::vector<azl_value*> handles;
-  };
-
-  void run_handles(const NamedValues& inputs, const char* const* output_names,
-                   std::vector<azl_value*>& outputs, const RunOptions* options) const {
-    const Columns columns(inputs);
-    check(azl_session_run(get(), options != nullptr ? options->get() : nullptr,
-                          columns.names.data(), columns.handles.data(), inputs.size(), output_names,
-                          outputs.data(), outputs.size()));
+    azl_state* state = nullptr;
+    check(azl_state_create(session.get(), outputs.data(), inputs.data(), links.size(), &state));
+    handle_.reset(state);
+    output_count_ = azl_session_output_count(session.get()) - this->links().size();
   }
 
-  detail::Handle<azl_session, azl_session_release> handle_;
+  /// The links in use.
+  Links links() const {
+    Links pairs;
+    while (const char* output = azl_state_output_name(get(), pairs.size())) {
+      pairs.emplace_back(output, azl_state_input_name(get(), pairs.size()));
+    }
+    return pairs;
+  }
+
+  /// Runs the model and returns the outputs that are not linked, in order.
+  std::vector<Value> run(const NamedValues& inputs, const RunOptions* options = nullptr) {
+    return detail::run_all<azl_state_run>(get(), inputs, output_count_, options);
+  }
+
+  /// A copy of what is kept for a linked input or output; empty before a run.
+  Value value(const std::string& name) {
+    azl_value* copy = nullptr;
+    check(azl_state_value(get(), name.c_str(), &copy));
+    return Value(copy);
+  }
+
+  /// Forgets what is kept.
+  void reset() { check(azl_state_reset(get())); }
+
+  /// The C handle, which this object still owns.
+  azl_state* get() const noexcept { return handle_.get(); }
+
+ private:
+  detail::Handle<azl_state, azl_state_release> handle_;
+  size_t output_count_ = 0;
 };
 
 /// Runs a tool on a JSON request and returns its JSON report. See azl_tool_run.

@@ -16,7 +16,7 @@ from ._errors import (
 # Not in __all__, where it would hide Python's own NotImplemented.
 from ._errors import NotImplemented as NotImplemented
 from ._options import GraphOptimizationLevel, RunOptions, SessionOptions
-from ._session import InferenceSession, ModelMetadata, NodeArg, get_available_providers
+from ._session import InferenceSession, ModelMetadata, NodeArg, State, get_available_providers
 
 __version__ = _core.version()
 
@@ -36,5 +36,6 @@ __all__ = [
     "RunOptions",
     "RuntimeException",
     "SessionOptions",
+    "State",
     "get_available_providers",
 ]

@@ -78,6 +78,17 @@ def _node_arg(name: str, declared: _values.Type) -> NodeArg:
     return NodeArg(name, declared.text, list(shaped.shape or []))
 
 
+class State(_core.State):
+    """One stream of runs, in which outputs feed the next run's inputs without being copied.
+
+    It comes from `InferenceSession.create_state`, and serves one thread at a time.
+    """
+
+    def __init__(self, session: _core.Session, links: Mapping[str, str] | None = None) -> None:
+        super().__init__(session, dict(links or {}))
+        self._session = session
+
+
 class InferenceSession(_core.Session):
     """A loaded model. `run` comes from the native base class, so that a call costs little."""
 
@@ -133,6 +144,14 @@ class InferenceSession(_core.Session):
     def get_plan(self) -> str:
         """The graph that runs, one node a line. The form may change between releases."""
         return self._native_plan()
+
+    def create_state(self, links: Mapping[str, str] | None = None) -> State:
+        """Starts a stream of runs. `links` gives the input that each kept output feeds.
+
+        Without them, every output "present..." feeds the input "past_key_values..." or "past..."
+        that has the same ending.
+        """
+        return State(self, links)
 
     # The native `run` calls these two for whatever is not a dict of plain arrays.
 

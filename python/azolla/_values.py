@@ -117,11 +117,7 @@ def _tensor(value: Any, declared: int) -> _core.Value:
         array = np.asarray(value)
     code = _code_of(array.dtype)
     if code == STRING:
-        items = array.ravel().tolist()
-        for item in items:
-            if not isinstance(item, str | bytes):
-                raise TypeError(f"got an object of type {type(item).__name__}")
-        return _core.Value.strings(items, array.shape)
+        return _core.Value.strings(array.ravel().tolist(), array.shape)
     dense = np.require(array, numpy_dtype(code), ["C_CONTIGUOUS", "ALIGNED"])
     if (bits := _core.dtype_bits(code)) < 8:
         dense = _regroup(dense.ravel().view(np.uint8), bits, 8)

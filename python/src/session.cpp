@@ -116,11 +116,27 @@ class NativeSession {
 
   nb::object run(nb::handle output_names, nb::handle input_feed,
                  const InterruptibleRunOptions* options) const {
+    return run_on<azl_session_run>(session_.get(), azl_session_output_count(session_.get()),
+                                   output_names, input_feed, options);
+  }
+
+  // `kRun` is azl_session_run or azl_state_run, which gives `output_count` values unless asked.
+  template <auto kRun, class Runner>
+  nb::object run_on(Runner* runner, size_t output_count, nb::handle output_names,
+                    nb::handle input_feed, const InterruptibleRunOptions* options) const {
     Arguments arguments;
     take_inputs(input_feed, arguments);
-    choose_outputs(output_names, arguments);
+    choose_outputs(output_names, output_count, arguments);
 
-    azl_status* status = run_released(arguments, options != nullptr ? *options : default_options_);
+    azl_status* status = nullptr;
+    {
+      const auto& names = arguments.output_names;
+      const ReleasedGil released;
+      status = kRun(runner, (options != nullptr ? *options : default_options_).get(), nullptr,
+                    arguments.inputs.data(), arguments.inputs.size(),
+                    names.empty() ? nullptr : names.data(), arguments.outputs.data(),
+                    arguments.outputs.size());
+    }
     if (PyErr_Occurred() != nullptr) {
       azl_status_release(status);
       throw nb::python_error();
@@ -136,14 +152,6 @@ class NativeSession {
   }
 
  private:
-  azl_status* run_released(Arguments& arguments, const InterruptibleRunOptions& options) const {
-    const auto& names = arguments.output_names;
-    const ReleasedGil released;
-    return azl_session_run(session_.get(), options.get(), nullptr, arguments.inputs.data(),
-                           arguments.inputs.size(), names.empty() ? nullptr : names.data(),
-                           arguments.outputs.data(), arguments.outputs.size());
-  }
-
   void take_inputs(nb::handle input_feed, Arguments& arguments) const {
     const nb::object feed = PyDict_CheckExact(input_feed.ptr())
                                 ? nb::borrow(input_feed)
@@ -177,16 +185,17 @@ class NativeSession {
   }
 
   // As in ONNX Runtime, no names mean every output.
-  void choose_outputs(nb::handle names, Arguments& arguments) const {
-    if (PyUnicode_Check(names.ptr()))
+  static void choose_outputs(nb::handle names, size_t usual_count, Arguments& arguments) {
+    if (PyUnicode_Check(names.ptr())) {
       throw nb::type_error("output_names must be a list, not a str");
+    }
     if (!names.is_none()) {
       for (const nb::handle name : names) {
         arguments.output_names.push_back(name_text(name, arguments.name_owners.emplace_back()));
       }
     }
     const size_t named = arguments.output_names.size();
-    arguments.outputs.resize(named > 0 ? named : azl_session_output_count(session_.get()));
+    arguments.outputs.resize(named > 0 ? named : usual_count);
   }
 
   Session session_;
@@ -194,6 +203,60 @@ class NativeSession {
   nb::dict input_indices_;
   std::vector<azl_dtype> input_dtypes_;
 };
+
+State::Links to_links(const nb::dict& links) {
+  State::Links pairs;
+  for (const auto [output, input] : links) {
+    nb::object owners[2];
+    pairs.emplace_back(name_text(output, owners[0]), name_text(input, owners[1]));
+  }
+  return pairs;
+}
+
+// The Python subclass holds the session, so that the garbage collector sees the reference.
+class NativeState {
+ public:
+  NativeState(const NativeSession& session, const nb::dict& links)
+      : session_(session),
+        state_(session.session(), to_links(links)),
+        output_count_(session.session().outputs().size() - state_.links().size()) {}
+
+  nb::object run(nb::handle output_names, nb::handle input_feed,
+                 const InterruptibleRunOptions* options) {
+    return session_.run_on<azl_state_run>(state_.get(), output_count_, output_names, input_feed,
+                                          options);
+  }
+
+  nb::dict links() const {
+    nb::dict pairs;
+    for (const auto& [output, input] : state_.links()) pairs[decode(output)] = decode(input);
+    return pairs;
+  }
+
+  nb::object value(nb::handle name) {
+    nb::object owner;
+    return to_python(state_.value(name_text(name, owner)));
+  }
+
+  void reset() { state_.reset(); }
+
+ private:
+  const NativeSession& session_;
+  State state_;
+  size_t output_count_;
+};
+
+void bind_state(nb::module_& module) {
+  nb::class_<NativeState>(module, "State")
+      .def(nb::init<const NativeSession&, const nb::dict&>())
+      .def("run", &NativeState::run, "output_names"_a.none(), "input_feed"_a.none(),
+           "run_options"_a.none() = nb::none(),
+           "As InferenceSession.run, except that None means the outputs that are not linked.")
+      .def_prop_ro("links", &NativeState::links, "The input that each linked output feeds.")
+      .def("__getitem__", &NativeState::value,
+           "A copy of what is kept for a linked input or output; None before a run.")
+      .def("reset", &NativeState::reset, "Forgets what is kept.");
+}
 
 constexpr const char* kRunDoc =
     "Runs the model and returns the named outputs, or all of them for None.\n\n"
@@ -245,6 +308,7 @@ void bind_session(nb::module_& module) {
       .def("_native_property", [](Self self, const std::string& name) {
         return decode(self.session().property(name));
       });
+  bind_state(module);
 }
 
 }  // namespace azolla::python

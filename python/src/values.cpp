@@ -88,14 +88,47 @@ nb::object to_array(const Value& tensor) {
   return call(ndarray_type, {shape, numpy_dtype(dtype), memory});
 }
 
-nb::object to_dict(const Value& map) {
-  const auto [keys, values] = map.keys_and_values();
-  const nb::object key_list = to_array(keys).attr("tolist")();
-  const nb::object value_list = to_array(values).attr("tolist")();
-  nb::dict entries;
-  for (size_t i = 0; i < keys.count(); ++i) entries[key_list[i]] = value_list[i];
-  return entries;
+nb::list to_list(const Value& tensor) {
+  nb::list items;
+  const auto append_all = [&](const auto* elements) {
+    for (size_t i = 0, count = tensor.count(); i < count; ++i) items.append(elements[i]);
+  };
+  if (tensor.dtype() == AZL_FLOAT32) {
+    append_all(tensor.data<float>());
+  } else if (tensor.dtype() == AZL_INT64) {
+    append_all(tensor.data<int64_t>());
+  } else {
+    items = nb::borrow<nb::list>(to_array(tensor).attr("tolist")());
+  }
+  return items;
 }
+
+// The maps of one sequence, such as a classifier's rows, usually have the same keys.
+class DictMaker {
+ public:
+  nb::dict operator()(const Value& map) {
+    auto [keys, values] = map.keys_and_values();
+    if (!are_last(keys)) key_objects_ = to_list(keys);
+    last_keys_ = std::move(keys);
+    const nb::list value_objects = to_list(values);
+    nb::dict entries;
+    for (size_t i = 0; i < key_objects_.size(); ++i) entries[key_objects_[i]] = value_objects[i];
+    return entries;
+  }
+
+ private:
+  bool are_last(const Value& keys) const {
+    const size_t count = keys.count();
+    if (keys.dtype() != last_keys_.dtype() || count != last_keys_.count()) return false;
+    if (keys.dtype() == AZL_STRING) return keys.strings() == last_keys_.strings();
+    if (keys.dtype() != AZL_INT64) return false;
+    const int64_t* numbers = keys.data<int64_t>();
+    return std::equal(numbers, numbers + count, last_keys_.data<int64_t>());
+  }
+
+  Value last_keys_;
+  nb::list key_objects_;
+};
 
 Borrowed borrow_tensor(nb::handle array, azl_dtype dtype, const Dims& dims) {
   Py_buffer view;
@@ -105,13 +138,27 @@ Borrowed borrow_tensor(nb::handle array, azl_dtype dtype, const Dims& dims) {
   return {Value::borrow(dtype, data, dims), nb::borrow(array)};
 }
 
-Borrowed copy_strings(nb::handle items, const Dims& dims) {
+// The characters of a str or bytes. `encoded` keeps those that the object itself lacks.
+std::string_view characters(nb::handle item, std::vector<nb::bytes>& encoded) {
+  PyObject* object = item.ptr();
+  if (PyBytes_Check(object)) {
+    return {PyBytes_AS_STRING(object), static_cast<size_t>(PyBytes_GET_SIZE(object))};
+  }
+  if (!PyUnicode_Check(object)) {
+    throw nb::type_error(
+        (std::string("got an object of type ") + Py_TYPE(object)->tp_name).c_str());
+  }
+  if (!PyUnicode_IS_COMPACT_ASCII(object))
+    return characters(encoded.emplace_back(encode(item)), encoded);
+  return {static_cast<const char*>(PyUnicode_DATA(object)),
+          static_cast<size_t>(PyUnicode_GET_LENGTH(object))};
+}
+
+Borrowed copy_strings(const nb::list& items, const Dims& dims) {
   std::vector<nb::bytes> encoded;
   std::vector<std::string_view> strings;
-  for (const nb::handle item : items) {
-    encoded.push_back(nb::isinstance<nb::bytes>(item) ? nb::borrow<nb::bytes>(item) : encode(item));
-    strings.emplace_back(encoded.back().c_str(), encoded.back().size());
-  }
+  strings.reserve(items.size());
+  for (const nb::handle item : items) strings.push_back(characters(item, encoded));
   return {Value::from_strings(strings, dims), nb::none()};
 }
 
@@ -155,10 +202,13 @@ nb::object to_python(Value value) {
     case AZL_KIND_TENSOR:
       return to_array(value);
     case AZL_KIND_MAP:
-      return to_dict(value);
+      return DictMaker()(value);
     case AZL_KIND_SEQUENCE: {
       nb::list items;
-      for (Value& item : value.items()) items.append(to_python(std::move(item)));
+      DictMaker to_dict;
+      for (Value& item : value.items()) {
+        items.append(item.kind() == AZL_KIND_MAP ? to_dict(item) : to_python(std::move(item)));
+      }
       return items;
     }
     default:

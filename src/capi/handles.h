@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "session/session.h"
+#include "session/state.h"
 
 struct azl_value {
   azl::Datum datum;
@@ -71,4 +72,14 @@ struct azl_session {
   azl::capi::Ports inputs;
   azl::capi::Ports outputs;
   azl::onnx::StringPairs properties;
+  mutable std::atomic<size_t> references = 1;  // The caller's, and one for each state.
+};
+
+struct azl_state {
+  azl_state(const azl_session& owner, const azl::onnx::StringPairs& links);
+
+  std::shared_ptr<const azl_session> session;
+  azl::State state;
+  std::vector<const char*> unlinked_outputs;
+  std::atomic<bool> in_use = false;
 };

@@ -106,7 +106,7 @@ azl_status* azl_session_load_bytes(const void* bytes, size_t size, const azl_opt
 }
 
 void azl_session_release(azl_session* session) {
-  delete session;
+  if (session != nullptr && --session->references == 0) delete session;
 }
 
 const char* azl_session_provider(const azl_session* session, size_t index) {

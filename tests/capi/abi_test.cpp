@@ -66,6 +66,26 @@ TEST(Abi, RefusesAMalformedRun) {
   EXPECT_EQ(outputs[0], nullptr);
 }
 
+TEST(Abi, RefusesAMisusedState) {
+  const Session session = load_arithmetic();
+  azl_state* created = nullptr;
+  EXPECT_REFUSED(azl_state_create(nullptr, nullptr, nullptr, 0, &created));
+  EXPECT_REFUSED(azl_state_create(session.get(), nullptr, nullptr, 1, &created));
+  EXPECT_REFUSED(azl_state_run(nullptr, nullptr, nullptr, nullptr, 0, nullptr, nullptr, 0));
+  EXPECT_REFUSED(azl_state_reset(nullptr));
+  EXPECT_EQ(azl_state_input_name(nullptr, 0), nullptr);
+  azl_state_release(nullptr);
+
+  State state(session, {{"sum", "a"}});
+  const Value x = Value::copy(AZL_FLOAT32, nullptr, {1});
+  const azl_value* inputs[] = {x.get(), x.get()};
+  azl_value* outputs[] = {nullptr, nullptr, x.get()};
+  EXPECT_REFUSED(azl_state_value(state.get(), nullptr, outputs));
+  EXPECT_REFUSED(azl_state_run(state.get(), nullptr, nullptr, inputs, 2, nullptr, outputs, 2));
+  EXPECT_REFUSED(azl_state_run(state.get(), nullptr, nullptr, inputs, 2, nullptr, &outputs[2], 1));
+  EXPECT_EQ(state.value("a").kind(), AZL_KIND_NONE);
+}
+
 TEST(Abi, AnswersNothingAboutNull) {
   EXPECT_EQ(azl_value_kind(nullptr), AZL_KIND_NONE);
   EXPECT_EQ(azl_type_kind(nullptr), AZL_KIND_NONE);

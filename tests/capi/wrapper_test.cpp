@@ -161,6 +161,18 @@ TEST(Session, RunsOnManyThreadsAtOnce) {
   }
 }
 
+TEST(State, FeedsAnOutputBackAndOutlivesItsSession) {
+  State state(load_arithmetic(), {{"sum", "a"}});
+  EXPECT_EQ(state.links(), (State::Links{{"sum", "a"}}));
+  EXPECT_EQ(state.value("a").kind(), AZL_KIND_NONE);
+  const NamedValues step = {{"b", tensor_of({3, 4})}};
+  EXPECT_EQ(floats_of(state.run(step).at(0)), (Floats{0, 0}));
+  EXPECT_EQ(floats_of(state.run(step).at(0)), (Floats{9, 16}));
+  EXPECT_EQ(floats_of(state.value("sum")), (Floats{6, 8}));
+  state.reset();
+  EXPECT_EQ(floats_of(state.run(step).at(0)), (Floats{0, 0}));
+}
+
 TEST(Value, CarriesStrings) {
   const std::vector<std::string_view> strings = {"", "é", std::string_view("a\0b", 3)};
   const Session session = load_identity(vector_type(AZL_STRING));

@@ -59,6 +59,19 @@ def test_terminate_from_another_thread(counter):
     assert session.run(None, {"trips": 3}, run_options=options) == [3]
 
 
+def test_a_state_serves_one_thread_at_a_time():
+    text = COUNTER.replace("(int64 trips)", "(int64 trips, float zero)")
+    state = support.load(support.parse(text, one=support.f32(1))).create_state({"total": "zero"})
+    state.run(None, {"trips": 3})
+    options = azolla.RunOptions()
+    with concurrent.futures.ThreadPoolExecutor(2) as pool:
+        runs = [pool.submit(state.run, None, ENDLESS, options) for _ in range(2)]
+        concurrent.futures.wait(runs, 60, concurrent.futures.FIRST_COMPLETED)
+        options.terminate = True
+    assert {type(run.exception()) for run in runs} == {azolla.InvalidArgument, azolla.Cancelled}
+    assert state.run(["total"], {"trips": 2}) == [5]
+
+
 def test_ctrl_c(counter):
     session = support.load(counter)
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -139,6 +139,14 @@ def test_maps(key_type, value):
     assert echo(helper.make_sequence_type_proto(declared), [value, value]) == [value, value]
 
 
+@pytest.mark.parametrize("keys", [(1, 2, 3), ("a", "b", "c")])
+def test_maps_with_different_keys(keys):
+    key_type = TensorProto.STRING if isinstance(keys[0], str) else TensorProto.INT64
+    declared = helper.make_map_type_proto(key_type, tensor(TensorProto.DOUBLE, []))
+    maps = [dict.fromkeys(some, 0.1) for some in (keys[:2], keys[1:], keys, keys, ())]
+    assert echo(helper.make_sequence_type_proto(declared), maps) == maps
+
+
 def test_optional():
     session = identity(helper.make_optional_type_proto(tensor(TensorProto.FLOAT)))
     assert session.run(None, {"x": None}) == session.run(None, {}) == [None]

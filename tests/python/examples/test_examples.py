@@ -1,11 +1,14 @@
-"""The Python example, and the model of all the examples. CTest runs the C and C++ ones."""
+"""The Python examples, and the model that the classifiers share. CTest runs the C and C++ ones."""
 
+import itertools
 import runpy
 import sys
 from pathlib import Path
 
+import numpy as np
 import onnx
 import onnx.parser
+import support
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 
@@ -19,3 +22,16 @@ def test_classify(monkeypatch, capsys):
 def test_model_is_current():
     text = runpy.run_path(str(EXAMPLES / "make_model.py"))["MODEL"]
     assert onnx.load(EXAMPLES / "iris.onnx") == onnx.parser.parse_model(text)
+
+
+def test_generate():
+    """The decoder's next token is the sum of all the tokens so far, modulo 7."""
+    text = """(int64[1, new] input_ids, int64[1, old] past) => (logits, present) {
+        present = Concat<axis = 1>(past, input_ids)
+        total = ReduceSum(present)
+        next = Mod(total, seven)
+        logits = Gather(one_hot, next)
+    }"""
+    model = support.parse(text, seven=support.i64(7), one_hot=np.eye(7, dtype=np.float32))
+    tokens = runpy.run_path(str(EXAMPLES / "generate.py"))["generate"](support.load(model), [1, 2])
+    assert list(itertools.islice(tokens, 4)) == [3, 6, 5, 3]

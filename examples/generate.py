@@ -1,0 +1,54 @@
+"""Generates text with a small language model, whose keys and values stay in place between steps.
+
+    pip install huggingface_hub tokenizers
+    python generate.py "Why is the sky blue?"
+
+The first run downloads the model, which takes 540 MB.
+"""
+
+import itertools
+import sys
+
+import numpy as np
+
+import azolla
+
+REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MOST_TOKENS = 120
+
+
+def generate(session, prompt):
+    """Yields the likeliest next token, without end."""
+    state = session.create_state()
+    names = {argument.name for argument in session.get_inputs()}
+    tokens = np.array([prompt], np.int64)
+    length = 0
+    while True:
+        start, length = length, length + tokens.shape[1]
+        feed = {
+            "input_ids": tokens,
+            "attention_mask": np.ones((1, length), np.int64),
+            "position_ids": np.arange(start, length, dtype=np.int64)[None],
+        }
+        (logits,) = state.run(["logits"], {name: feed[name] for name in names & set(feed)})
+        tokens = logits[:, -1:].argmax(axis=-1)
+        yield tokens.item()
+
+
+def main(question="Why is the sky blue?"):
+    from huggingface_hub import hf_hub_download
+    from tokenizers import Tokenizer, decoders
+
+    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
+    session = azolla.InferenceSession(hf_hub_download(REPOSITORY, "onnx/model.onnx"))
+    chat = f"<|im_start|>user\n{question}<|im_end|>\n<|im_start|>assistant\n"
+    stream = decoders.DecodeStream(skip_special_tokens=True)
+    for token in itertools.islice(generate(session, tokenizer.encode(chat).ids), MOST_TOKENS):
+        if token == tokenizer.token_to_id("<|im_end|>"):
+            break
+        print(stream.step(tokenizer, token) or "", end="", flush=True)
+    print()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:2])

@@ -1,9 +1,9 @@
 """Generates text with a small language model, whose keys and values stay in place between steps.
 
     pip install huggingface_hub tokenizers
-    python generate.py "Why is the sky blue?"
+    python generate.py "Why is the sky blue?" [MODEL]
 
-The first run downloads the model, which takes 540 MB.
+MODEL is an export of SmolLM2 with past keys and values. Without it, one is downloaded.
 """
 
 import itertools
@@ -35,12 +35,12 @@ def generate(session, prompt):
         yield tokens.item()
 
 
-def main(question="Why is the sky blue?"):
+def main(question="Why is the sky blue?", model=None):
     from huggingface_hub import hf_hub_download
     from tokenizers import Tokenizer, decoders
 
     tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
-    session = azolla.InferenceSession(hf_hub_download(REPOSITORY, "onnx/model.onnx"))
+    session = azolla.InferenceSession(model or hf_hub_download(REPOSITORY, "onnx/model.onnx"))
     chat = f"<|im_start|>user\n{question}<|im_end|>\n<|im_start|>assistant\n"
     stream = decoders.DecodeStream(skip_special_tokens=True)
     for token in itertools.islice(generate(session, tokenizer.encode(chat).ids), MOST_TOKENS):
@@ -51,4 +51,4 @@ def main(question="Why is the sky blue?"):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:2])
+    main(*sys.argv[1:3])

@@ -12,7 +12,8 @@ import azolla
 SIGNATURE = """(float[batch, 2, new, 16] x, int64[1] pick, float[batch, 2, old, 16] past_key,
     float[batch, 2, old, 16] past_value) => (present_key, y, present_value)"""
 
-# Each ends with a node that fails, after the caches have grown, if `pick` is out of range.
+# Each ends with a node that fails, after the caches have grown, if `pick` is out of range. None
+# sums over a whole cache, since the order of such a sum depends on the strides.
 DECODERS = {
     "concat": """
         present_key = Concat<axis = 2>(past_key, x)
@@ -28,8 +29,8 @@ DECODERS = {
     "prepend and past read twice": """
         present_key = Concat<axis = 2>(x, past_key)
         present_value = Concat<axis = 2>(past_value, x, x)
-        keys = ReduceSum(present_key)
-        earlier = ReduceSum(past_value)
+        keys = ReduceMax(present_key)
+        earlier = ReduceMax(past_value)
         mixed = Sum(x, keys, earlier)""",
 }
 LINKS = {"present_key": "past_key", "present_value": "past_value"}

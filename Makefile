@@ -1,7 +1,7 @@
 # A thin front for CMake, pytest and the benchmark. It installs what they need first.
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache pkg-config python3-dev python3-venv libcli11-dev \
-	libfmt-dev libgtest-dev libhwy-dev libprotozero-dev libre2-dev nlohmann-json3-dev
+	libfmt-dev libgtest-dev libhwy-dev libprotozero-dev libre2-dev libxxhash-dev nlohmann-json3-dev
 LINT_PACKAGES := clang-format-19 clang-tidy-19
 
 VENV := $(CURDIR)/.venv

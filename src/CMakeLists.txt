@@ -1,4 +1,4 @@
-azolla_module(base azolla_fmt Threads::Threads)
+azolla_module(base azolla_fmt azolla_xxhash Threads::Threads)
 azolla_module(tensor azolla_base)
 azolla_module(shape azolla_base)
 azolla_module(kernels azolla_tensor)

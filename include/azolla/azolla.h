@@ -236,6 +236,11 @@ AZL_API azl_status* azl_options_set_dim(azl_options* options, const char* name, 
  */
 AZL_API azl_status* azl_options_set_data_folder(azl_options* options, const char* folder);
 
+/** Keeps the model's packed weights in `folder`, which is made if need be. Later loads map them
+ * from there, and processes share their memory. Files that are stale or damaged are rebuilt, and
+ * any may be deleted. The default, "", is no cache. */
+AZL_API azl_status* azl_options_set_cache_folder(azl_options* options, const char* folder);
+
 /** Asks for a provider, after those already added. The CPU always comes last. Loading fails if the
  *  provider is unavailable. */
 AZL_API azl_status* azl_options_add_provider(azl_options* options, const char* name);

@@ -295,6 +295,10 @@ class Options {
     return apply(azl_options_set_data_folder(get(), folder.c_str()));
   }
 
+  Options& set_cache_folder(const std::string& folder) {
+    return apply(azl_options_set_cache_folder(get(), folder.c_str()));
+  }
+
   Options& add_provider(const std::string& name) {
     return apply(azl_options_add_provider(get(), name.c_str()));
   }

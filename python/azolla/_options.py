@@ -1,6 +1,7 @@
 """Options for loading and for running."""
 
 import enum
+import os
 
 from . import _core
 from ._errors import InvalidArgument
@@ -24,12 +25,14 @@ class SessionOptions:
         graph_optimization_level: Whether the graph is rewritten and fused for speed.
         memory_limit: Bounds the bytes of one run's intermediate and output tensors; 0 means no
             bound.
+        cache_folder: Where packed weights are kept, so that later loads only map them.
     """
 
     def __init__(self) -> None:
         self.intra_op_num_threads = 0
         self.graph_optimization_level = GraphOptimizationLevel.ORT_ENABLE_ALL
         self.memory_limit = 0
+        self.cache_folder: str | os.PathLike[str] | None = None
         self._dims: dict[str, int] = {}
 
     def add_free_dimension_override_by_name(self, dim_name: str, dim_value: int) -> None:
@@ -43,6 +46,7 @@ class SessionOptions:
         options.set_threads(self.intra_op_num_threads)
         options.set_optimize(int(self.graph_optimization_level) != 0)
         options.set_memory_limit(int(self.memory_limit))
+        options.set_cache_folder(os.fspath(self.cache_folder or ""))
         for name, size in self._dims.items():
             options.set_dim(name, size)
         return options

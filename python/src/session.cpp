@@ -268,6 +268,7 @@ void bind_options(nb::module_& module) {
       .def(nb::init<>())
       .def("set_threads", &Options::set_threads, chained)
       .def("set_optimize", &Options::set_optimize, chained)
+      .def("set_cache_folder", &Options::set_cache_folder, chained)
       .def("set_memory_limit", &Options::set_memory_limit, chained)
       .def("set_dim", &Options::set_dim, chained)
       .def("add_provider", &Options::add_provider, chained);

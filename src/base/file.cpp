@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/integers.h"
 
 namespace azl {
 namespace {
@@ -64,6 +65,11 @@ MappedFile::MappedFile(const std::string& path) {
   struct stat status{};
   if (file.get() < 0 || fstat(file.get(), &status) != 0) refuse_with_errno("open", path);
   check_regular("open", path, status);
+  for (const int64_t part :
+       {static_cast<int64_t>(status.st_ino), status.st_size, status.st_mtim.tv_sec,
+        status.st_mtim.tv_nsec, status.st_ctim.tv_sec, status.st_ctim.tv_nsec}) {
+    identity_ = hash_combine(identity_, part);
+  }
   if (status.st_size == 0) return;
   void* mapping = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (mapping == MAP_FAILED) refuse_with_errno("map", path);

@@ -22,11 +22,15 @@ class MappedFile final : public Storage {
   std::span<const std::byte> bytes() const { return {data_, size_}; }
   std::string_view text() const { return {reinterpret_cast<const char*>(data_), size_}; }
 
+  // Changes whenever the file is replaced or written to.
+  uint64_t identity() const { return identity_; }
+
   void release_pages(const void* data, size_t size) const override;
 
  private:
   std::byte* data_ = nullptr;
   size_t size_ = 0;
+  uint64_t identity_ = 0;
 };
 
 // Writes a file that appears whole or not at all: until `commit`, the bytes go to a temporary file

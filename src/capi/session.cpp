@@ -3,6 +3,7 @@
 #include "capi/boundary.h"
 #include "capi/handles.h"
 #include "formats/onnx_reader.h"
+#include "session/weight_cache.h"
 
 using namespace azl;
 using namespace azl::capi;
@@ -81,6 +82,12 @@ azl_status* azl_options_set_data_folder(azl_options* options, const char* folder
       [&] { required(options, "the options")->data_folder = required(folder, "the folder"); });
 }
 
+azl_status* azl_options_set_cache_folder(azl_options* options, const char* folder) {
+  return change(options, [&](SessionOptions& session) {
+    session.cache_folder = required(folder, "the folder");
+  });
+}
+
 azl_status* azl_options_add_provider(azl_options* options, const char* name) {
   return change(options, [&](SessionOptions& session) {
     session.providers.emplace_back(required(name, "the provider's name"));
@@ -90,8 +97,10 @@ azl_status* azl_options_add_provider(azl_options* options, const char* name) {
 azl_status* azl_session_load_file(const char* path, const azl_options* options,
                                   azl_session** session) {
   return create(session, [&] {
-    onnx::Model model = onnx::read_model(std::string(required(path, "the path")));
-    return new azl_session(std::move(model), or_default(options).session);
+    const std::string file = required(path, "the path");
+    SessionOptions chosen = or_default(options).session;
+    if (!chosen.cache_folder.empty()) chosen.model = identify_file(file);
+    return new azl_session(onnx::read_model(file), chosen);
   });
 }
 
@@ -100,8 +109,9 @@ azl_status* azl_session_load_bytes(const void* bytes, size_t size, const azl_opt
   return create(session, [&] {
     if (size > 0) required(bytes, "the model's bytes");
     const std::span data(static_cast<const std::byte*>(bytes), size);
-    const azl_options& chosen = or_default(options);
-    return new azl_session(onnx::read_model(data, chosen.data_folder), chosen.session);
+    SessionOptions chosen = or_default(options).session;
+    if (!chosen.cache_folder.empty()) chosen.model = identify_bytes(data);
+    return new azl_session(onnx::read_model(data, or_default(options).data_folder), chosen);
   });
 }
 

@@ -5,7 +5,9 @@
 
 #include "cpu/provider.h"
 #include "import/model.h"
+#include "runtime/pack_file.h"
 #include "session/input_check.h"
+#include "session/weight_cache.h"
 
 namespace azl {
 namespace {
@@ -56,7 +58,13 @@ LoadedModel::LoadedModel(onnx::Model loaded, const SessionOptions& options)
       pipeline(options),
       source(import::import_model(model, inputs.all, inputs.required_count,
                                   cpu::make_evaluator(pipeline.threads()))),
-      variants(source, pipeline) {}
+      variants(source, pipeline) {
+  const std::unique_ptr<PackFile> file = open_pack_file(options, pipeline.threads());
+  pipeline.constants().attach(file.get());
+  variants.prepare();
+  pipeline.constants().attach(nullptr);
+  if (file) file->save();
+}
 
 Graph LoadedModel::usual_graph() const {
   try {

@@ -14,6 +14,7 @@ class Pipeline final : public Compiler {
  public:
   explicit Pipeline(const SessionOptions& options);
 
+  ConstantCache& constants() { return constants_; }
   const Threads& threads() const { return context_.threads; }
   const std::vector<std::string>& provider_names() const { return provider_names_; }
 

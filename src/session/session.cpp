@@ -62,9 +62,7 @@ void run_into_buffers(const LoadedModel& loaded, std::span<const Datum> given,
 }  // namespace
 
 Session::Session(onnx::Model model, SessionOptions options)
-    : loaded_(std::make_unique<LoadedModel>(std::move(model), options)) {
-  loaded_->variants.prepare();
-}
+    : loaded_(std::make_unique<LoadedModel>(std::move(model), options)) {}
 
 Session::~Session() = default;
 

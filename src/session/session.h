@@ -15,6 +15,12 @@ namespace azl {
 
 struct LoadedModel;
 
+// Which model this is, and which revision of it (see session/weight_cache.h).
+struct ModelIdentity {
+  uint64_t name = 0;
+  uint64_t version = 0;
+};
+
 struct SessionOptions {
   int threads = 0;  // 0 means every available core.
   bool optimize = true;
@@ -27,6 +33,10 @@ struct SessionOptions {
 
   // Fixed sizes for the inputs' named dimensions.
   std::vector<std::pair<std::string, int64_t>> dim_overrides;
+
+  // Where packed weights are kept between loads, if anywhere. It needs `model` to be set.
+  std::string cache_folder;
+  ModelIdentity model;
 };
 
 struct ProviderStatus {

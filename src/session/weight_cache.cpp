@@ -1,0 +1,39 @@
+#include "session/weight_cache.h"
+
+#include "base/cpu.h"
+#include "base/file.h"
+#include "base/hash.h"
+#include "kernels/dispatch.h"
+#include "runtime/pack_file.h"
+
+namespace azl {
+
+ModelIdentity identify_file(const std::string& path) {
+  return {hash_text(real_path(path)), MappedFile(path).identity()};
+}
+
+ModelIdentity identify_bytes(std::span<const std::byte> bytes) {
+  const uint64_t hash = hash_bytes(bytes.data(), bytes.size());
+  return {hash, hash};
+}
+
+// What may differ among processes that share a folder goes into the file's name. What a newer value
+// supersedes goes into its version, so that the old file is replaced.
+std::unique_ptr<PackFile> open_pack_file(const SessionOptions& options, const Threads& threads) {
+  if (options.cache_folder.empty()) return nullptr;
+  if (build_hash() == 0) {
+    fail(ErrorCode::kUnsupported, "a cache folder needs Azolla to be linked with a build id");
+  }
+  const CpuExtensions& extensions = cpu_extensions();
+  std::string setting =
+      formatted("{} {} {} {} {} {} {}", options.model.name, kernels::active_isa(),
+                extensions.avx512_vnni, extensions.avx_vnni, extensions.arm_dot_product,
+                options.optimize, joined(options.providers, " "));
+  for (const auto& [name, size] : options.dim_overrides) setting += formatted(" {}={}", name, size);
+  make_folders(options.cache_folder);
+  const std::string name = formatted("{:016x}.azolla-weights", hash_text(setting));
+  return std::make_unique<PackFile>(join_path(options.cache_folder, name),
+                                    hash_combine(build_hash(), options.model.version), threads);
+}
+
+}  // namespace azl

@@ -3,7 +3,7 @@
     pip install huggingface_hub tokenizers
     python generate.py "Why is the sky blue?" [MODEL]
 
-MODEL is an export of SmolLM2 with past keys and values. Without it, one is downloaded.
+MODEL is an export of SmolLM2 with past keys and values. Without it, the hub's is downloaded.
 """
 
 import itertools
@@ -37,17 +37,15 @@ def generate(session, prompt):
 
 def main(question="Why is the sky blue?", model=None):
     from huggingface_hub import hf_hub_download
-    from tokenizers import Tokenizer, decoders
+    from tokenizers import Tokenizer
 
     tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
     session = azolla.InferenceSession(model or hf_hub_download(REPOSITORY, "onnx/model.onnx"))
     chat = f"<|im_start|>user\n{question}<|im_end|>\n<|im_start|>assistant\n"
-    stream = decoders.DecodeStream(skip_special_tokens=True)
-    for token in itertools.islice(generate(session, tokenizer.encode(chat).ids), MOST_TOKENS):
-        if token == tokenizer.token_to_id("<|im_end|>"):
-            break
-        print(stream.step(tokenizer, token) or "", end="", flush=True)
-    print()
+    tokens = generate(session, tokenizer.encode(chat).ids)
+    end = tokenizer.token_to_id("<|im_end|>")
+    answer = itertools.takewhile(lambda token: token != end, itertools.islice(tokens, MOST_TOKENS))
+    print(tokenizer.decode(list(answer)))
 
 
 if __name__ == "__main__":

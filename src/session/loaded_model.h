@@ -17,10 +17,14 @@ struct ModelInputs {
   size_t required_count = 0;
 };
 
+// What one run does to an axis of a linked value.
+enum class AxisChange : uint8_t { kKeepsSize, kChangesSize, kUnknown };
+
 // The programs for one set of links.
 struct LinkedPrograms {
   std::vector<StateLink> links;
   std::vector<GrowingLink> growing;
+  std::vector<std::vector<AxisChange>> changes;  // For each link, by declared axis of its input.
   std::unique_ptr<Variants> variants;
 };
 

@@ -73,6 +73,30 @@ class GrowingSource final : public GraphSource {
   std::vector<GrowingLink> links_;
 };
 
+std::string declared_name(const onnx::Type& type, size_t axis) {
+  return type.shape && axis < type.shape->size() ? (*type.shape)[axis].name : "";
+}
+
+// The inferred sizes decide where there are any, and otherwise the declared names.
+std::vector<AxisChange> axis_changes(const LoadedModel& model, const Graph& graph, StateLink link) {
+  const onnx::Type& declared = model.inputs.all[link.input].type;
+  const Value input = graph.inputs()[link.input];
+  const Value output = graph.outputs()[link.output];
+  std::vector<AxisChange> changes(declared.shape ? declared.shape->size() : 0);
+  const bool inferred = input.rank() == changes.size() && output.rank() == changes.size();
+  for (size_t axis = 0; axis < changes.size(); ++axis) {
+    const std::string before = declared_name(declared, axis);
+    const std::string after = declared_name(model.model.graph.outputs[link.output].type, axis);
+    const bool named = !before.empty() && !after.empty();
+    if ((named && before == after) || (inferred && graph.same(input.dim(axis), output.dim(axis)))) {
+      changes[axis] = AxisChange::kKeepsSize;
+    } else {
+      changes[axis] = named || inferred ? AxisChange::kChangesSize : AxisChange::kUnknown;
+    }
+  }
+  return changes;
+}
+
 const LinkedPrograms& programs_for(const LoadedModel& model, std::vector<StateLink> links) {
   const std::lock_guard lock(model.linking);
   for (const LinkedPrograms& programs : model.linked) {
@@ -80,15 +104,17 @@ const LinkedPrograms& programs_for(const LoadedModel& model, std::vector<StateLi
   }
   const Graph graph = model.usual_graph();
   std::vector<GrowingLink> growing;
+  std::vector<std::vector<AxisChange>> changes;
   for (const auto [output, input] : links) {
+    changes.push_back(axis_changes(model, graph, {output, input}));
     if (const auto axis = growth_axis(graph.inputs()[input], graph.outputs()[output])) {
       growing.push_back({input, output, *axis});
     }
   }
   auto variants = std::make_unique<Variants>(std::make_shared<GrowingSource>(model.source, growing),
                                              model.pipeline);
-  return model.linked.emplace_back(
-      LinkedPrograms{std::move(links), std::move(growing), std::move(variants)});
+  return model.linked.emplace_back(LinkedPrograms{std::move(links), std::move(growing),
+                                                  std::move(changes), std::move(variants)});
 }
 
 // The size that the given inputs have along an axis of this name.
@@ -103,6 +129,16 @@ std::optional<int64_t> named_size(const std::string& name, const LoadedModel& mo
     }
   }
   return std::nullopt;
+}
+
+// A wrong guess would silently put a row of zeros into a cache, so an unknown axis is an error.
+int64_t starting_size(const onnx::ValueInfo& input, size_t axis, AxisChange change,
+                      std::optional<int64_t> size_elsewhere) {
+  if (size_elsewhere) return *size_elsewhere;
+  if (change != AxisChange::kUnknown) return change == AxisChange::kKeepsSize ? 1 : 0;
+  fail(ErrorCode::kInvalidArgument,
+       "the model does not say how long axis {} of \"{}\" starts; give that input to the first run",
+       axis, input.name);
 }
 
 }  // namespace
@@ -130,9 +166,13 @@ State::Kept State::starting_value(size_t link, std::span<const Datum> inputs) co
              type.shape) {
     Ints dims;
     for (const onnx::Dimension& dimension : *type.shape) {
-      const bool grows = static_cast<int>(dims.size()) == kept.axis;
-      dims.push_back(dimension.size.value_or(
-          grows ? 0 : named_size(dimension.name, *model_, inputs).value_or(1)));
+      const size_t axis = dims.size();
+      if (dimension.size || static_cast<int>(axis) == kept.axis) {
+        dims.push_back(dimension.size.value_or(0));
+        continue;
+      }
+      dims.push_back(starting_size(model_->inputs.all[input], axis, programs_->changes[link][axis],
+                                   named_size(dimension.name, *model_, inputs)));
     }
     kept.buffer = Tensor::zeros(type.dtype, std::move(dims));
   }

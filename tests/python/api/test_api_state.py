@@ -12,8 +12,7 @@ import azolla
 SIGNATURE = """(float[batch, 2, new, 16] x, int64[1] pick, float[batch, 2, old, 16] past_key,
     float[batch, 2, old, 16] past_value) => (present_key, y, present_value)"""
 
-# Each ends with a node that fails, after the caches have grown, if `pick` is out of range. None
-# sums over a whole cache, since the order of such a sum depends on the strides.
+# Each ends with a node that fails, after the caches have grown, if `pick` is out of range.
 DECODERS = {
     "concat": """
         present_key = Concat<axis = 2>(past_key, x)
@@ -29,8 +28,8 @@ DECODERS = {
     "prepend and past read twice": """
         present_key = Concat<axis = 2>(x, past_key)
         present_value = Concat<axis = 2>(past_value, x, x)
-        keys = ReduceMax(present_key)
-        earlier = ReduceMax(past_value)
+        keys = ReduceSum(present_key)
+        earlier = ReduceSum(past_value)
         mixed = Sum(x, keys, earlier)""",
 }
 LINKS = {"present_key": "past_key", "present_value": "past_value"}
@@ -136,6 +135,21 @@ def test_recurrent_state():
         results = state.run(None, {"x": x})
         support.assert_same(results, [y, h], 0)
         results[1][...] = 0
+
+
+def test_a_cache_behind_a_run_time_rank():
+    """Nothing is inferred after the Squeeze, so only the declared names say what grows."""
+    text = """(float[n] x, int64[k] axes, float[old] past) => (float[%s] present) {
+        row = Squeeze(x, axes)
+        present = Concat<axis = 0>(past, row)
+    }"""
+    feed = {"x": support.f32([1, 2]), "axes": support.i64([])}
+    state = support.load(support.parse(text % "total")).create_state()
+    assert state.run(["present"], feed)[0].tolist() == [1, 2]
+    state = support.load(support.parse(text % "?")).create_state()
+    with pytest.raises(azolla.InvalidArgument, match='"past".*first run'):
+        state.run(None, feed)
+    assert state.run(["present"], feed | {"past": [7]})[0].tolist() == [7, 1, 2]
 
 
 def test_a_state_keeps_its_session_alive_and_no_longer():

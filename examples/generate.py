@@ -1,6 +1,6 @@
 """Generates text with a small language model, whose keys and values stay in place between steps.
 
-    pip install huggingface_hub tokenizers
+    pip install huggingface_hub "tokenizers>=1"
     python generate.py "Why is the sky blue?" [MODEL]
 
 MODEL is an export of SmolLM2 with past keys and values. Without it, the hub's is downloaded.
@@ -39,11 +39,11 @@ def main(question="Why is the sky blue?", model=None):
     from huggingface_hub import hf_hub_download
     from tokenizers import Tokenizer
 
-    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json")).compile()
     session = azolla.InferenceSession(model or hf_hub_download(REPOSITORY, "onnx/model.onnx"))
     chat = f"<|im_start|>user\n{question}<|im_end|>\n<|im_start|>assistant\n"
     tokens = generate(session, tokenizer.encode(chat).ids)
-    end = tokenizer.token_to_id("<|im_end|>")
+    end = tokenizer.encode("<|im_end|>").ids[0]
     answer = itertools.takewhile(lambda token: token != end, itertools.islice(tokens, MOST_TOKENS))
     print(tokenizer.decode(list(answer)))
 

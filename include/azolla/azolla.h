@@ -364,8 +364,8 @@ AZL_API const char* azl_state_input_name(const azl_state* state, size_t link);
  *
  *  A linked input that is given replaces the kept value. One that has neither takes its default, or
  *  else starts as zeros: empty along an axis that grows, and otherwise as long as other inputs'
- * axes of that name, or 1. Where the model does not show whether an axis grows, leaving it out is an
- *  error. After a failed run the state is as it was before. */
+ * axes of that name, or 1. Where the model does not show whether an axis grows, leaving it out is
+ * an error. After a failed run the state is as it was before. */
 AZL_API azl_status* azl_state_run(azl_state* state, const azl_run_options* options,
                                   const char* const* input_names, const azl_value* const* inputs,
                                   size_t input_count, const char* const* output_names,

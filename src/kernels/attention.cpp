@@ -13,6 +13,7 @@ namespace azl::kernels {
 namespace {
 
 constexpr int64_t kKeysPerPart = 128;
+constexpr int64_t kRowsToRepayACopy = 256;
 constexpr int64_t kMultiplyAddsPerTask = 1 << 18;
 constexpr int64_t kElementsPerTask = 1 << 13;
 
@@ -82,6 +83,40 @@ void attend_by_blocks(const Attention& a, const Threads& threads) {
                          kernels.attend(a, {head / a.key_heads, head % a.key_heads, first, count});
                        }
                      });
+}
+
+// A copy of keys or values with each head in one piece, if their rows lie apart. Rows at a large
+// stride fall into a few sets of the cache, so that every block would fetch them again.
+class CompactHeads {
+ public:
+  CompactHeads(const Attention& a, const KeyArray& source, int64_t size, const Threads& threads)
+      : array_(source) {
+    if (source.strides.column != 1 || source.strides.row <= size) return;
+    const int64_t element = byte_size(source.dtype);
+    auto* copy = copy_.emplace(a.batch * a.key_heads * a.keys * size * element).as<std::byte>();
+    array_ = {copy, {a.key_heads * a.keys * size, a.keys * size, size, 1}, source.dtype};
+    threads.for_each(a.batch * a.key_heads, [&](int64_t head) {
+      for (int64_t key = 0; key < a.keys; ++key) {
+        const int64_t offset = source.strides.offset(head / a.key_heads, head % a.key_heads, key);
+        std::copy_n(static_cast<const std::byte*>(source.data) + offset * element, size * element,
+                    copy + (head * a.keys + key) * size * element);
+      }
+    });
+  }
+
+  const KeyArray& array() const { return array_; }
+
+ private:
+  KeyArray array_;
+  std::optional<Scratch> copy_;
+};
+
+void attend_by_compact_blocks(Attention a, const Threads& threads) {
+  const CompactHeads keys(a, a.k, a.key_size, threads);
+  const CompactHeads values(a, a.v, a.value_size, threads);
+  a.k = keys.array();
+  a.v = values.array();
+  attend_by_blocks(a, threads);
 }
 
 // Few rows, as in decoding: the time goes to reading keys and values, and there may be fewer heads
@@ -154,6 +189,8 @@ void attend(const Attention& a, const Threads& threads) {
   const bool has_few_rows = a.queries == 1 || a.queries * a.group() <= lanes / 2;
   if (has_few_rows && a.keys > 0 && a.k.strides.column == 1 && a.v.strides.column == 1) {
     attend_by_parts(a, threads);
+  } else if (a.queries * a.group() >= kRowsToRepayACopy) {
+    attend_by_compact_blocks(a, threads);
   } else {
     attend_by_blocks(a, threads);
   }

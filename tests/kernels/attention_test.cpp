@@ -46,7 +46,7 @@ struct Sizes {
 // Both paths, with tails in every loop.
 constexpr Sizes kSizes[] = {{2, 2, 70, 150, 15, 15}, {6, 2, 1, 300, 64, 64}, {2, 1, 2, 131, 5, 70},
                             {6, 2, 11, 9, 32, 3},    {1, 1, 1, 1, 1, 1},     {20, 1, 1, 20, 8, 8},
-                            {1, 1, 37, 80, 0, 4},    {2, 2, 3, 0, 4, 4}};
+                            {1, 1, 37, 80, 0, 4},    {2, 2, 3, 0, 4, 4},     {4, 2, 130, 10, 6, 5}};
 
 // A batch of two, with the heads interleaved as a projection leaves them.
 struct Problem {

@@ -2,6 +2,7 @@
 #include "import/microsoft/attention.h"
 
 #include "import/attention.h"
+#include "import/operands.h"
 #include "ops/attention.h"
 #include "ops/cache.h"
 #include "ops/elementwise.h"
@@ -21,7 +22,8 @@ struct Heads {
 struct Past {
   Value k;
   Value v;
-  Value length;  // Given if the past is a buffer of fixed size, which the present then shares.
+  std::optional<Dim>
+      length;  // Given if the past is a buffer of fixed size, which the present then shares.
 };
 
 // One axis holds each entry's length, followed by its first key if it is twice the batch long.
@@ -58,7 +60,7 @@ Attended attend(NodeContext& node, Heads heads, const Past& past, Value mask, Va
   Attended result{.k = heads.k, .v = heads.v};
   if (past.length) {
     if (!past.k) fail("past_sequence_length is given without the past");
-    past_length = read_dims(reshape(past.length, {1})).front();
+    past_length = *past.length;
     const Dim total = past_length + heads.k.dim(2);
     const Value kept = dim_scalar(node.graph(), past_length);
     result.k = append_to_cache(past.k, heads.k, kept, past.k.dim(2));
@@ -90,13 +92,17 @@ Attended attend(NodeContext& node, Heads heads, const Past& past, Value mask, Va
   return result;
 }
 
+std::optional<Dim> optional_size(NodeContext& node, size_t i) {
+  return node.has_input(i) ? std::optional(size_input(node, i)) : std::nullopt;
+}
+
 Values attention(NodeContext& node) {
   const Value weights = node.input(1);
   if (weights.rank() != 2) fail("the weights {} need two axes", weights);
   Value qkv = matmul(node.input(0), weights);
   if (node.has_input(2)) qkv = qkv + broadcast_to(node.input(2), {weights.dim(1)});
   return attend_projected(node, qkv, node.optional_input(3), node.optional_input(4),
-                          node.optional_input(5), node.optional_input(6));
+                          node.optional_input(5), optional_size(node, 6));
 }
 
 // Part `i` of [batch, sequence, head, parts, size].
@@ -132,7 +138,7 @@ Heads projected_heads(NodeContext& node) {
 
 Values multi_head_attention(NodeContext& node) {
   if (node.has_input(9)) fail(ErrorCode::kUnsupported, "cache_indirection is not supported");
-  Past past{.length = node.optional_input(8)};
+  Past past{.length = optional_size(node, 8)};
   if (node.has_input(6) || node.has_input(7)) past = {node.input(6), node.input(7), past.length};
   const Attended result =
       attend(node, projected_heads(node), past, node.optional_input(4), node.optional_input(5));
@@ -158,7 +164,7 @@ Value rotary_embedding(NodeContext& node) {
 }  // namespace
 
 Values attend_projected(NodeContext& node, Value qkv, Value mask_index, Value past,
-                        Value attention_bias, Value past_length) {
+                        Value attention_bias, std::optional<Dim> past_length) {
   if (node.flag("do_rotary")) fail(ErrorCode::kUnsupported, "do_rotary is not supported");
   Shape sizes = to_shape(node.ints_attribute("qkv_hidden_sizes"));
   if (sizes.empty()) sizes.assign(3, floor_div(qkv.dim(-1), 3));

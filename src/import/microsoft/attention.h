@@ -9,7 +9,7 @@ namespace azl::import {
 // q, k and v together], with the bias added. The other operands may be null. Returns the output and
 // the present keys and values.
 Values attend_projected(NodeContext& node, Value qkv, Value mask_index, Value past,
-                        Value attention_bias = {}, Value past_length = {});
+                        Value attention_bias = {}, std::optional<Dim> past_length = {});
 
 Values group_query_attention(NodeContext& node);
 

@@ -2,6 +2,7 @@
 // each batch entry has its own length.
 #include "import/attention.h"
 #include "import/microsoft/attention.h"
+#include "import/operands.h"
 #include "ops/attention.h"
 #include "ops/cache.h"
 #include "ops/elementwise.h"
@@ -108,9 +109,7 @@ Values group_query_attention(NodeContext& node) {
   refuse_unsupported(node);
   const Values heads = read_heads(node);
   const Dim batch = heads[0].dim(0);
-  const Shape total_length = node.dims_input(kTotalLength);
-  if (total_length.size() != 1) fail("total_sequence_length must have one element");
-  const Dim total = total_length.front();
+  const Dim total = size_input(node, kTotalLength);
 
   // A first prompt may be padded on the right, and so be longer than the entry's length.
   const Value lengths = batch_integers(node, kLastPositions, batch) + 1;

@@ -48,7 +48,9 @@ HWY_INLINE void multiply_tile(const Product& p, int64_t row) {
   AZL_UNROLL for (int r = 0; r < kRows; ++r) a[r] = p.a.data + (row + r) * p.a.row_stride;
   Tile<kRows, kVectors> tile;
   tile.clear();
-  for (int64_t i = 0; i < p.depth; ++i) tile.step(a, i * p.a.column_stride, p.b + i * p.b_stride);
+  _Pragma("GCC unroll 2") for (int64_t i = 0; i < p.depth; ++i) {
+    tile.step(a, i * p.a.column_stride, p.b + i * p.b_stride);
+  }
   float* c = p.c + row * p.c_stride;
   if (p.rescale != nullptr) {
     AZL_UNROLL for (int v = 0; v < kVectors; ++v) {

@@ -67,7 +67,9 @@ def test_multi_head_attention_in_a_shared_buffer():
         return [np.pad(x, [(0, 0), (0, 0), (0, 6 - x.shape[2]), (0, 0)]) for x in caches]
 
     inputs = [*fresh, *padded(past), i32([3])]
-    check(*node("MultiHeadAttention", inputs, outputs=3, num_heads=2), [y, *padded(present)])
+    for dynamic in (False, True):
+        model, feeds = node("MultiHeadAttention", inputs, outputs=3, num_heads=2, dynamic=dynamic)
+        check(model, feeds, [y, *padded(present)])
 
 
 def grouped_inputs(tokens, capacity, lengths):

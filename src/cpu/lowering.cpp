@@ -4,6 +4,7 @@
 
 #include "cpu/passes/fuse_convolutions.h"
 #include "cpu/passes/fuse_epilogues.h"
+#include "cpu/passes/fuse_quantized.h"
 #include "cpu/passes/fuse_residual_norms.h"
 #include "cpu/passes/legalize.h"
 #include "cpu/passes/make_views.h"
@@ -17,6 +18,7 @@ Graph lower(const Graph& graph, bool optimize) {
   Graph lowered = legalize(graph);
   if (!optimize) return make_views(lowered);
   for (const Pass pass : {
+           fuse_quantized,
            fuse_epilogues,
            merge_matmuls,
            fuse_convolutions,

@@ -6,6 +6,7 @@
 #include "passes/recognize_activations.h"
 #include "passes/recognize_attention.h"
 #include "passes/recognize_norms.h"
+#include "passes/recognize_quantized.h"
 #include "passes/recognize_rotary.h"
 #include "passes/recognize_softmax.h"
 #include "passes/simplify_algebra.h"
@@ -22,6 +23,7 @@ Graph optimize(const Graph& graph) {
            recognize_softmax,
            recognize_attention,
            sink_transposes,
+           recognize_quantized,
            fold_into_convolutions,
        }) {
     current = pass(current);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <optional>
 
+#include "ops/bit_packing.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
@@ -124,6 +125,39 @@ Value integer_convolution(const Node& node) {
   return integer_product(node, IntegerConv{op}, 0, product(DimSpan(weights.shape()).subspan(1)));
 }
 
+// Codes from 0 up, for the same steps from a zero point that is shifted too.
+Value as_unsigned(Value codes) {
+  const Value bytes = cast(codes, DType::kUint8);
+  return is_signed_integer(codes.dtype()) ? bytes + (1 << (bit_width(codes.dtype()) - 1)) : bytes;
+}
+
+// Weights that are [blocks, block size, columns] before their reshape stay compressed.
+Value block_product(const Node& node) {
+  const Value matrix = node.input(1);
+  if (!matrix.is_constant() || matrix.from<Reshape>() == nullptr) return {};
+  const Value weights = matrix.operand(0);
+  if (weights.from<Dequantize>() == nullptr || weights.rank() != 3) return {};
+  const int bits = bit_width(weights.operand(0).dtype());
+  const int64_t block_size = weights.dim(1).value();
+  if (bits > 8 || block_size % 16 != 0 || weights.type().count().is(0)) return {};
+  const Shape per_block = {weights.dim(0), 1, matrix.dim(1)};
+  const Value scale = weights.operand(1);
+  const Value zero = weights.operand(2);
+  if (weights.dim(2) != matrix.dim(1) || scale.shape() != per_block) return {};
+  if ((zero.rank() > 0 && zero.shape() != per_block) || !has_moderate_elements(scale)) return {};
+
+  const auto by_column = [&](Value x) {
+    return swap_axes(squeeze(broadcast_to(x, per_block), {1}), 0, 1);
+  };
+  Value codes = transpose(as_unsigned(weights.operand(0)), {2, 0, 1});
+  if (bits < 8) codes = emit(PackCodes{{1 << bits, 1}, DType::kUint8}, {codes});
+  Values operands = {node.input(0), codes, by_column(scale)};
+  if (scalar_value(as_unsigned(zero)) != 1 << (bits - 1)) {
+    operands.push_back(by_column(cast(as_unsigned(zero), DType::kFloat16)));
+  }
+  return emit(BlockMatMul{bits, block_size}, std::move(operands));
+}
+
 Value recognize(const Node& node) {
   if (node.as<Quantize>() != nullptr) return cancel_round_trip(node);
   if (node.as<Gather>() != nullptr) return look_up_codes(node);
@@ -133,6 +167,7 @@ Value recognize(const Node& node) {
     return pooled ? dequantize(*pooled) : Value();
   }
   if (node.as<MatMul>() == nullptr || node.input(1).rank() != 2) return {};
+  if (const Value product = block_product(node)) return product;
   return integer_product(node, IntegerMatMul{}, 1, node.input(1).dim(0));
 }
 

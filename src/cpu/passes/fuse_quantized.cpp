@@ -98,7 +98,8 @@ Value absorb_quantized_sum(Value sum, Requantization how) {
   if (!is_from(sum, ScalarFunction::kAdd) || !sum.has_one_use()) return {};
   for (const auto& [own, other] : both_orders(sum)) {
     if (!own.from<Dequantize>() || !other.from<Dequantize>() || !own.has_one_use()) continue;
-    std::optional<OpenProduct> product = OpenProduct::of(own.operand(0), true);
+    const Value codes = own.operand(0);
+    std::optional<OpenProduct> product = OpenProduct::of(codes, is_byte_integer(codes.dtype()));
     const std::optional<ByteCoding> addend_coding = constant_coding(other.node());
     if (!product || !addend_coding || product->operands[Fused::kAddend]) continue;
     if (constant_coding(own.node()) != product->op.requantization->to) continue;

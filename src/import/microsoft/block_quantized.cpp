@@ -4,7 +4,6 @@
 #include "import/floats.h"
 #include "import/matmul.h"
 #include "import/quantized.h"
-#include "ir/basic_ops.h"
 #include "ops/indexing.h"
 #include "ops/movement.h"
 #include "ops/quantized_products.h"
@@ -99,25 +98,6 @@ Value mat_mul_n_bits(NodeContext& node) {
 
 // ---- GatherBlockQuantized ----
 
-// Gathers from a literal of 4-bit elements as from bytes, so that the table is never unpacked.
-// Where it does so, the result is float32.
-Value gather_packed(Value table, Value indices, int axis) {
-  const auto* literal = table.from<Constant>();
-  const bool has_whole_bytes = literal != nullptr && bit_width(table.dtype()) == 4 &&
-                               axis + 1 < table.rank() && table.dim(-1).value() % 2 == 0;
-  if (!has_whole_bytes) return gather(table, indices, axis);
-  const Tensor& tensor = literal->tensor;
-  Ints dims = tensor.dims();
-  dims.back() /= 2;
-  const Value bytes =
-      constant(table.graph(), Tensor(DType::kUint8, dims, tensor.data(), tensor.storage()));
-  const Value codes = unpack_codes(gather(bytes, indices, axis), 4, table.dim(-1));
-  constexpr uint8_t kEveryCode[] = {0x10, 0x32, 0x54, 0x76, 0x98, 0xBA, 0xDC, 0xFE};
-  const Tensor values =
-      convert(Tensor::from_bytes(table.dtype(), {16}, kEveryCode), DType::kFloat32);
-  return gather(constant(table.graph(), values), cast(codes, DType::kInt32), 0);
-}
-
 // The operands of GatherBlockQuantized. Where the data are uint8, they hold codes of `bits` bits.
 struct BlockTable {
   Value data;
@@ -167,7 +147,7 @@ Value gather_blocks(const BlockTable& table, Value indices) {
   const Value blocks =
       across_blocks ? indices / dim_scalar(indices.graph(), table.block_size) : indices;
   const auto floats = [&](Value source, Value at, const Dim& count) {
-    const Value gathered = gather_packed(source, at, table.gather_axis);
+    const Value gathered = gather(source, at, table.gather_axis);
     return cast(unpack_codes(gathered, table.bits, count), DType::kFloat32);
   };
   const Value codes = floats(table.data, indices, table.shape.back());

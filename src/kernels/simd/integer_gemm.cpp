@@ -263,6 +263,28 @@ Prefetch share_of_next_panel(const IntegerBlock& block, int64_t tile) {
   return {static_cast<const char*>(block.next_panel) + tile * step * block.steps, step};
 }
 
+// `data` is null, or laid out as the result.
+HWY_INLINE void prefetch_row(const IntegerBlock& block, int64_t row, const void* data,
+                             int64_t element_size) {
+  if (data == nullptr) return;
+  const int64_t offset = (block.first_row + row) * block.result_stride + block.first_column;
+  const char* start = static_cast<const char*>(data) + offset * element_size;
+  for (int64_t at = 0; at < block.columns * element_size; at += kCacheLine) {
+    __builtin_prefetch(start + at);
+  }
+}
+
+// The rows of a panel lie too far apart for the processor to foresee, so what the epilogue will
+// read and write is fetched under the tile's arithmetic.
+HWY_INLINE void prefetch_results(const IntegerBlock& block, int64_t begin, int64_t end) {
+  const IntegerEpilogue& epilogue = *block.epilogue;
+  for (int64_t row = begin; row < end; ++row) {
+    prefetch_row(block, row, block.result, epilogue.requantization != nullptr ? 1 : sizeof(float));
+    prefetch_row(block, row, epilogue.addend, 1);
+    prefetch_row(block, row, epilogue.floats.residual, sizeof(float));
+  }
+}
+
 template <class Dot>
 void multiply(const IntegerBlock& block) {
   constexpr int kRows = kRowsOf<Dot>;
@@ -275,6 +297,7 @@ void multiply(const IntegerBlock& block) {
     for (int64_t row = begin; row < end; row += kRows) {
       const Prefetch prefetch = share_of_next_panel(block, row / kRows);
       float* target = buffer + (row - begin) * kPanelWidth;
+      prefetch_results(block, row, std::min(row + kRows, end));
       with_count<kRows>(end - row, [&](auto rows) HWY_ATTR {
         if (block.columns > kPanelWidth - kLanes) {
           return multiply_tile<Dot, rows, kTileVectors>(block, terms, row, 0, prefetch, target);

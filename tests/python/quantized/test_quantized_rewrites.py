@@ -1,5 +1,6 @@
 """Quantised patterns become integer products, and those that nearly match keep their meaning."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 from quantized_support import check_codes, codes, scales
@@ -157,3 +158,20 @@ def test_block_products_of_one_operand_merge(block_size, products):
     )
     check(model, {"x": normal(3, 64)}, run_onnxruntime)
     assert planned_operators(model).count("fused_block_matmul") == products
+
+
+@pytest.mark.parametrize("dtype", [ml_dtypes.int4, ml_dtypes.uint4, ml_dtypes.int2, np.int8])
+@pytest.mark.parametrize("zero", ["", ", w_zero"])
+@pytest.mark.parametrize(
+    ("axis", "block_size", "is_compressed"), [(0, 48, True), (0, 8, False), (1, 16, False)]
+)
+def test_weights_in_blocks_stay_compressed(dtype, zero, axis, block_size, is_compressed):
+    text = f"""(float[3,96] x) => (float[3,32] y) {{
+        filters = DequantizeLinear<axis={axis}, block_size={block_size}>(w, w_scale {zero})
+        y = MatMul(x, filters)
+    }}"""
+    blocks = (96 // block_size, 32) if axis == 0 else (96, 32 // block_size)
+    w, w_zero = (codes(np.int8, *shape).astype(dtype) for shape in [(96, 32), blocks])
+    model = parse(text, opset=25, w=w, w_scale=scales(*blocks), w_zero=w_zero)
+    check(model, {"x": normal(3, 96)})
+    assert ("fused_block_matmul" in planned_operators(model)) == is_compressed

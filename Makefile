@@ -4,6 +4,9 @@ BUILD_PACKAGES := g++ cmake ninja-build ccache pkg-config python3-dev python3-ve
 	libfmt-dev libgtest-dev libhwy-dev libprotozero-dev libre2-dev libxxhash-dev nlohmann-json3-dev
 LINT_PACKAGES := clang-format-19 clang-tidy-19
 
+# A release that still ships the pytorch-converted and pytorch-operator tests.
+OLDER_ONNX := onnx==1.22.0
+
 VENV := $(CURDIR)/.venv
 PYTHON := .venv/bin/python
 BUILD := build/test
@@ -56,6 +59,7 @@ packages:
 	test -x "$(PYTHON)" || python3 -m venv .venv
 	$(PYTHON) -m pip install -q -r requirements-dev.txt
 	$(PYTHON) -m pip install -q --no-deps --ignore-requires-python -r requirements-models.txt
+	$(PYTHON) -m pip install -q --no-deps --no-compile --upgrade --target .venv/older-onnx $(OLDER_ONNX)
 	touch $@
 
 clean:

@@ -8,7 +8,7 @@ unset PYTHONPATH
 
 python3 -m venv "$work/env"
 # With the folder depth and the flags of the test preset, ccache already holds most of the objects.
-"$work/env/bin/pip" install -q "$root" -Cbuild-dir="$root/build/pip" -Ccmake.define.AZOLLA_WERROR=ON
+CXX=${CXX:-$(command -v c++)} "$work/env/bin/pip" install -q "$root" -Cbuild-dir="$root/build/pip" -Ccmake.define.AZOLLA_WERROR=ON
 
 cd "$work"
 env/bin/python "$root/examples/classify.py" "$root/examples/iris.onnx"

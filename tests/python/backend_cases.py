@@ -17,8 +17,14 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-# Newer releases of onnx no longer ship the last two.
-KINDS = ["node", "simple", "pytorch-converted", "pytorch-operator"]
+# onnx has stopped shipping the PyTorch cases, so `make` unpacks an older release for them.
+OLDER_DATA = Path(sys.prefix, "older-onnx", "onnx", "backend", "test", "data")
+DATA_FOLDERS = {
+    "node": None,
+    "simple": None,
+    "pytorch-converted": OLDER_DATA,
+    "pytorch-operator": OLDER_DATA,
+}
 
 
 @dataclasses.dataclass
@@ -69,10 +75,13 @@ def _generate(folder):
     from onnx.backend.test import loader
 
     np.random.seed(0)
-    kinds = [kind for kind in KINDS if kind == "node" or Path(loader.DATA_DIR, kind).is_dir()]
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
-        tests = [test for kind in kinds for test in loader.load_model_tests(kind=kind)]
+        tests = [
+            test
+            for kind, data in DATA_FOLDERS.items()
+            for test in loader.load_model_tests(str(data or loader.DATA_DIR), kind)
+        ]
     for test in tests:
         (folder / f"{test.name}.pickle").write_bytes(pickle.dumps(_fields(test)))
     (folder / "names.tmp").write_text("\n".join(sorted(test.name for test in tests)))
@@ -84,7 +93,7 @@ def _folder():
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     # The expected outputs are computed, so they depend on all three packages.
     versions = "-".join(package.__version__ for package in (onnx, np, ml_dtypes))
-    folder = cache / "azolla" / f"backend-{versions}"
+    folder = cache / "azolla" / f"backend-cases-{versions}"
     folder.mkdir(parents=True, exist_ok=True)
     with open(folder / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -140,6 +140,8 @@ template <class Dot, int kRows, int kVectors>
 struct IntegerTile {
   Int32s sums[kRows][kVectors];
 
+  HWY_INLINE IntegerTile() {}  // An implicit one would lack the target's attribute.
+
   template <class Body>
   HWY_INLINE void for_each(const Body& body) {
     AZL_UNROLL for (int v = 0; v < kVectors; ++v) {

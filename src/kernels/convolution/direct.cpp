@@ -115,12 +115,17 @@ void DirectFilter::pack(const WeightView& source, float* packed, const Threads& 
   });
 }
 
-int64_t DirectFilter::block_pixels(int64_t pixels, int threads) const {
+int64_t DirectFilter::block_pixels(int64_t pixels, int threads, int64_t tasks) const {
   const bool small = packed_size() <= kCachedWeights;
   const int64_t inputs = shape_.groups * shape_.inputs + shape_.taps();
   const int64_t fewest = small ? kFewestBlockPixels : kFewestLargeBlockPixels;
   const int64_t fitting = (small ? kSmallBlockInputs : kLargeBlockInputs) / inputs;
   int64_t blocks = ceil_div(pixels, std::clamp(fitting, fewest, kMostBlockPixels));
+  if (threads > 1) {
+    // A few panels alone would not share out evenly.
+    const int64_t for_balance = tasks / 2 / std::ssize(panels_);
+    blocks = std::max(blocks, std::min(for_balance, pixels / kFewestBlockPixels));
+  }
   // Threads keep to their own pixels, and so to their own caches, from one layer to the next.
   if (pixels >= threads * fewest) blocks = round_up(blocks, threads);
   return round_up(ceil_div(pixels, blocks), tile_pixels_);
@@ -134,7 +139,7 @@ void DirectFilter::run(const ConvProblem& given, const Threads& threads) const {
   const auto wanted_tasks = static_cast<int64_t>(
       std::clamp<double>(work / kTaskMultiplications, 1, threads.count() * kTasksPerThread));
   const Threads team(wanted_tasks > 1 ? threads.count() : 1);
-  const int64_t block = block_pixels(pixels, team.count());
+  const int64_t block = block_pixels(pixels, team.count(), wanted_tasks);
   const int64_t blocks = ceil_div(pixels, block);
   const int64_t parts =
       team.count() == 1 ? 1 : std::min(ceil_div(wanted_tasks, blocks), std::ssize(panels_));

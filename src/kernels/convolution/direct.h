@@ -40,7 +40,7 @@ class DirectFilter {
                  std::span<const Panel> panels) const;
 
  private:
-  int64_t block_pixels(int64_t pixels, int threads) const;
+  int64_t block_pixels(int64_t pixels, int threads, int64_t tasks) const;
 
   FilterShape shape_;
   bool by_dot_products_;

@@ -71,6 +71,9 @@ struct Tile {
 
   Floats sums[kRows][kVectors];
 
+  // An implicit constructor would lack the target attribute that NEON's vector type needs.
+  HWY_INLINE Tile() {}
+
   HWY_INLINE void clear() {
     AZL_UNROLL for (int row = 0; row < kRows; ++row) {
       AZL_UNROLL for (int v = 0; v < kVectors; ++v) sums[row][v] = splat(0);

@@ -8,6 +8,7 @@
 #include <fstream>
 
 #include "base/error.h"
+#include "base/poison.h"
 
 namespace azl {
 namespace {
@@ -55,6 +56,8 @@ Buffer::Buffer(size_t size) : size_(size) {
   block_ = std::malloc(size + alignment);
   if (block_ == nullptr) fail(ErrorCode::kOutOfMemory, "cannot allocate {}", byte_count_text(size));
   data_ = align_up(block_, alignment);
+  poison_beyond(block_, 0, size + alignment);
+  poison_beyond(data_, size, size);
   if (size >= kHugePage) ask_for_huge_pages(data_, size);
 }
 
@@ -62,7 +65,7 @@ Buffer::~Buffer() {
   std::free(block_);
 }
 
-Scratch::Scratch(size_t size) : size_(align_up(std::min(size, SIZE_MAX / 2), kMemoryAlignment)) {
+Scratch::Scratch(size_t size) : size_(align_up(std::min(size, SIZE_MAX / 2) + kRedZone, kMemoryAlignment)) {
   ScratchStack& stack = scratch_stack;
   const size_t end = stack.used + size_;
   if (end <= kMostRetainedScratch) stack.wanted = std::max(stack.wanted, end);
@@ -76,6 +79,7 @@ Scratch::Scratch(size_t size) : size_(align_up(std::min(size, SIZE_MAX / 2), kMe
     overflow_ = std::make_unique<Buffer>(size_);
     data_ = overflow_->data();
   }
+  poison_beyond(data_, size, size_);
   stack.used = end;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/poison.h"
 #include "shape/analysis.h"
 
 namespace azl {
@@ -23,6 +24,11 @@ void fill_dense_strides(const int64_t* dims, int rank, int64_t* strides) {
     strides[axis] = stride;
     stride *= dims[axis];
   }
+}
+
+int64_t arena_bytes(const TensorView& view) {
+  const int64_t size = checked_add(byte_size(view.dtype, view.count), kRedZone);
+  return checked_multiply(ceil_div(size, kMemoryAlignment), kMemoryAlignment);
 }
 
 }  // namespace
@@ -86,7 +92,7 @@ void Frame::lay_out() {
     try {
       set_shape(index);
       if (slot.home != Home::kArena) continue;
-      const int64_t size = round_up(byte_size(slot.dtype, views_[index].count), kMemoryAlignment);
+      const int64_t size = arena_bytes(views_[index]);
       buffer_offsets_[slot.buffer] = std::max(buffer_offsets_[slot.buffer], size);
       if (size > largest) largest_slot_ = index;
       largest = std::max(largest, size);
@@ -155,6 +161,9 @@ void Frame::run_kernel(const Step& step, std::span<const Datum> offered, RunCont
   for (const int output : step.outputs) {
     const Slot& slot = schedule_->slots[output];
     if (slot.home == Home::kHeap) allocate(output, offered, run);
+    if (const TensorView& view = views_[output]; kRedZone > 0 && slot.home == Home::kArena) {
+      poison_beyond(view.data, byte_size(view.dtype, view.count), arena_bytes(view));
+    }
     has_work = has_work || views_[output].count > 0;
   }
   if (has_work) step.kernel->run(KernelCall(*this, step, views_.data(), run));

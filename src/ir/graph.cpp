@@ -12,12 +12,6 @@ namespace {
 // Keeps the cost of fusing a very long chain linear.
 constexpr size_t kMostSources = 64;
 
-uint64_t application_hash(const Op& op, const Values& inputs) {
-  uint64_t hash = op.hash();
-  for (const Value input : inputs) hash = hash_combine(hash, ValueHash()(input));
-  return hash;
-}
-
 // Refuses a type that no tensor can have.
 void validate(const Type& type) {
   Ints smallest;
@@ -42,15 +36,6 @@ void inherit(Origin& heir, const Origin& sources) {
 
 }  // namespace
 
-const Values* Graph::State::find(uint64_t hash, const Op& op, const Values& operands) const {
-  const auto [begin, end] = applications.equal_range(hash);
-  for (auto entry = begin; entry != end; ++entry) {
-    const Application& known = entry->second;
-    if (known.inputs == operands && known.op->equals(op)) return &known.results;
-  }
-  return nullptr;
-}
-
 Graph::Graph(GraphOptions options) : state_(std::make_unique<State>()) {
   state_->options = std::move(options);
 }
@@ -74,7 +59,6 @@ void Graph::adopt_nodes() {
 Graph Graph::successor() const {
   Graph next(state_->options);
   next.state_->equal_sizes = state_->equal_sizes;
-  next.state_->applications.reserve(state_->nodes.size());
   return next;
 }
 
@@ -109,8 +93,8 @@ Value Graph::add_input(Type type) {
 Values Graph::add(OpRef op, Values inputs) {
   for (const Value input : inputs) AZL_ASSERT(!input || &input.graph() == this);
   const bool shareable = !op->traits().never_folds;
-  const uint64_t hash = application_hash(*op, inputs);
-  if (const Values* known = shareable ? state_->find(hash, *op, inputs) : nullptr) return *known;
+  const uint64_t hash = Applications::hash(*op, inputs);
+  if (auto known = state_->applications.find(hash, *op, inputs)) return std::move(*known);
 
   // Shape rules add checks, so they nest.
   Shape outer_fresh_dims = std::exchange(state_->fresh_dims, {});
@@ -125,7 +109,7 @@ Values Graph::add(OpRef op, Values inputs) {
     results = fold(*this, op, inputs, types).values;
   }
   if (results.empty()) results = insert(op, inputs, std::move(types), std::move(bound_symbols));
-  if (shareable) state_->applications.insert({hash, {std::move(op), std::move(inputs), results}});
+  if (shareable) state_->applications.insert(hash, std::move(op), inputs, results);
   return results;
 }
 
@@ -134,11 +118,11 @@ Values Graph::copy(const Node& node, Values inputs) {
   if (node.op().traits().never_folds || !node.bound_symbols().empty()) {
     return insert(node.op_ref(), std::move(inputs), node.types(), node.bound_symbols());
   }
-  const uint64_t hash = application_hash(node.op(), inputs);
-  if (const Values* known = state_->find(hash, node.op(), inputs)) return *known;
+  const uint64_t hash = Applications::hash(node.op(), inputs);
+  if (auto known = state_->applications.find(hash, node.op(), inputs)) return std::move(*known);
   const Value simpler = node.op().simplify(*this, inputs);
   Values results = simpler ? Values{simpler} : insert(node.op_ref(), inputs, node.types(), {});
-  state_->applications.insert({hash, {node.op_ref(), std::move(inputs), results}});
+  state_->applications.insert(hash, node.op_ref(), inputs, results);
   return results;
 }
 

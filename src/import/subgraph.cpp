@@ -7,6 +7,10 @@
 namespace azl::import {
 namespace {
 
+// A body is imported again whenever it changes the shape of its state, which doubles the work at
+// each level of nested loops. So from this depth on, no size of the state is taken to be constant.
+constexpr int kDeepestGuess = 6;
+
 ResultType stacked_type(ResultType slice, const std::optional<Dim>& count) {
   if (slice.dtype != DType::kUndefined) slice.shape.insert(slice.shape.begin(), count);
   return slice;
@@ -100,6 +104,9 @@ Values build_loop(const Scope& scope, Value trips, Value condition, const Values
                   LoopBody body) {
   std::vector<ResultType> state_types;
   for (const Value value : initial) state_types.push_back(result_type_of(value.type()));
+  if (scope.environment().depth >= kDeepestGuess) {
+    for (ResultType& type : state_types) type.shape.assign(type.shape.size(), std::nullopt);
+  }
 
   while (true) {
     Subgraph subgraph(scope);

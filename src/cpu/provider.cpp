@@ -1,7 +1,10 @@
 #include "cpu/provider.h"
 
+#include <algorithm>
+
 #include "cpu/kernel_table.h"
 #include "cpu/lowering.h"
+#include "ir/basic_ops.h"
 #include "runtime/program.h"
 
 namespace azl::cpu {
@@ -35,12 +38,13 @@ class CpuProvider final : public Provider {
 
 class CpuEvaluator final : public Evaluator {
  public:
-  explicit CpuEvaluator(Threads threads) : context_{.threads = threads} {}
+  CpuEvaluator(Threads threads, uint64_t memory_limit)
+      : context_{.threads = threads}, memory_limit_(memory_limit) {}
 
   std::vector<Tensor> evaluate(const Graph& graph) const override {
     const auto program = provider().compile(provider().lower(graph, context_), context_);
     std::vector<Datum> results(graph.outputs().size());
-    RunContext run(context_.threads);
+    RunContext run(context_.threads, {}, limit_for(graph));
     try {
       const bool has_no_guards = program->run({}, results, run);
       AZL_ASSERT(has_no_guards);
@@ -57,7 +61,19 @@ class CpuEvaluator final : public Evaluator {
   }
 
  private:
+  uint64_t limit_for(const Graph& graph) const {
+    // Enough to decode 2-bit weights to float32 through a few intermediate tensors.
+    constexpr uint64_t kMostGrowth = 128;
+    if (memory_limit_ == 0) return 0;
+    uint64_t weights = 0;
+    for (const Node* node : graph.nodes()) {
+      if (const auto* literal = node->as<Constant>()) weights += literal->tensor.byte_size();
+    }
+    return std::min<uint64_t>(memory_limit_, INT64_MAX) + kMostGrowth * weights;
+  }
+
   CompileContext context_;
+  uint64_t memory_limit_;
 };
 
 }  // namespace
@@ -67,8 +83,8 @@ const Provider& provider() {
   return instance;
 }
 
-std::shared_ptr<const Evaluator> make_evaluator(Threads threads) {
-  return std::make_shared<CpuEvaluator>(threads);
+std::shared_ptr<const Evaluator> make_evaluator(Threads threads, uint64_t memory_limit) {
+  return std::make_shared<CpuEvaluator>(threads, memory_limit);
 }
 
 }  // namespace azl::cpu

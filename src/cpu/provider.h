@@ -7,7 +7,8 @@ namespace azl::cpu {
 
 const Provider& provider();
 
-// Folds constants with the CPU's kernels.
-std::shared_ptr<const Evaluator> make_evaluator(Threads threads);
+// Folds constants with the CPU's kernels. Under a `memory_limit`, an evaluation may take that many
+// bytes beyond what is in proportion to the weights that it reads.
+std::shared_ptr<const Evaluator> make_evaluator(Threads threads, uint64_t memory_limit = 0);
 
 }  // namespace azl::cpu

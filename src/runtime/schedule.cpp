@@ -14,6 +14,16 @@ namespace {
 
 using Home = Slot::Home;
 
+template <class Work>
+void blaming(const Node& node, const Work& work) {
+  try {
+    work();
+  } catch (Error& error) {
+    error.locate(origin_text(node.origin()));
+    throw;
+  }
+}
+
 class Scheduler {
  public:
   Scheduler(const Graph& graph, const CompileContext& context, KernelMaker make_kernel)
@@ -22,15 +32,10 @@ class Scheduler {
   Schedule build() {
     first_slots_.resize(graph_->nodes().size());
     for (const Value input : graph_->inputs()) add_input(input);
-    for (const Node* node : graph_->nodes()) {
-      try {
-        add_node(*node);
-      } catch (Error& error) {
-        error.locate(origin_text(node->origin()));
-        throw;
-      }
+    for (const Node* node : graph_->nodes()) blaming(*node, [&] { add_node(*node); });
+    for (const Value output : graph_->outputs()) {
+      blaming(output.node(), [&] { schedule_.outputs.push_back(operand_slot(output)); });
     }
-    for (const Value output : graph_->outputs()) schedule_.outputs.push_back(operand_slot(output));
     plan_memory(schedule_);
     return std::move(schedule_);
   }

@@ -57,7 +57,7 @@ LoadedModel::LoadedModel(onnx::Model loaded, const SessionOptions& options)
       memory_limit(options.memory_limit),
       pipeline(options),
       source(import::import_model(model, inputs.all, inputs.required_count,
-                                  cpu::make_evaluator(pipeline.threads()))),
+                                  cpu::make_evaluator(pipeline.threads(), memory_limit))),
       variants(source, pipeline) {
   const std::unique_ptr<PackFile> file = open_pack_file(options, pipeline.threads());
   pipeline.constants().attach(file.get());

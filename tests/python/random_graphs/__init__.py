@@ -1,0 +1,1 @@
+"""Random valid graphs, each with its expected results from NumPy."""

@@ -32,6 +32,11 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
                       -Wno-stringop-overflow -Wno-stringop-overread -Wno-free-nonheap-object)
 endif()
 
+if(AZOLLA_WERROR AND CMAKE_CXX_COMPILER_ID MATCHES "Clang")
+  # libstdc++ 12's stable_sort calls a function that it deprecates itself.
+  add_compile_options(-Wno-deprecated-declarations)
+endif()
+
 if(AZOLLA_SANITIZE)
   add_compile_options(-fsanitize=${AZOLLA_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)

@@ -7,6 +7,12 @@ function(azolla_module name)
   add_library(azolla_${name} STATIC ${sources})
   target_include_directories(azolla_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(azolla_${name} PUBLIC ${ARGN})
+  # Sanitizer builds are usually cold, and half of their time would go to parsing these.
+  if(AZOLLA_SANITIZE AND name MATCHES "^(ops|import|passes|runtime|cpu|tools)$")
+    target_precompile_headers(azolla_${name} PRIVATE
+      <algorithm> <array> <atomic> <cmath> <numeric> <unordered_map> <unordered_set>
+      ${PROJECT_SOURCE_DIR}/src/ir/graph.h)
+  endif()
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
@@ -54,6 +60,14 @@ function(azolla_add_simd_kernels target)
     target_link_libraries(azolla_simd_${isa} PRIVATE azolla_tensor azolla_highway)
     target_compile_definitions(azolla_simd_${isa} PRIVATE
       AZL_TARGET_${upper} HWY_COMPILE_ONLY_STATIC "HWY_BASELINE_TARGETS=(${highway_target_${isa}})")
+    if(AZOLLA_SANITIZE)
+      # Under a sanitizer Highway turns on assertions, which need its compiled library.
+      target_compile_definitions(azolla_simd_${isa} PRIVATE HWY_IS_DEBUG_BUILD=0)
+    endif()
+    if(AZOLLA_SANITIZE MATCHES "fuzzer")
+      # Tracing the comparisons of inner loops would slow the fuzzer and teach it nothing.
+      target_compile_options(azolla_simd_${isa} PRIVATE -fno-sanitize=fuzzer-no-link)
+    endif()
     target_sources(${target} PRIVATE $<TARGET_OBJECTS:azolla_simd_${isa}>)
     target_compile_definitions(${target} PUBLIC AZL_BUILT_${upper})
   endforeach()

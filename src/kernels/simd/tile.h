@@ -18,8 +18,13 @@
 
 #include "kernels/simd/epilogue.h"
 
-// Sums stay in registers only where the loops over them are fully unrolled.
+// Sums stay in registers only where the loops over them are fully unrolled. The baseline's emulated
+// vectors are loops themselves, and unrolling around them takes minutes to compile.
+#ifdef AZL_TARGET_BASELINE
+#define AZL_UNROLL
+#else
 #define AZL_UNROLL _Pragma("GCC unroll 32")
+#endif
 
 HWY_BEFORE_NAMESPACE();
 namespace azl::kernels::AZL_TARGET {

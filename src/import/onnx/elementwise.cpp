@@ -105,11 +105,6 @@ Value cast_to(NodeContext& node, DType to) {
   if (x.dtype() == to) return x;
   if (to == DType::kString) return cast_to_string(x);
   if (x.dtype() == DType::kString) return cast_from_string(x, to);
-  // Out of range the result is undefined. The conformance data of each opset decides: it wraps up
-  // to opset 25, as ONNX Runtime does, and gives 0 later.
-  if (node.opset() <= 25 && is_float(x.dtype()) && is_integer(to) && is_sub_byte(to)) {
-    return cast(cast(x, DType::kInt32), to);
-  }
   using Rounding = ConvertOptions::Rounding;
   const auto rounding = node.choice<Rounding>(
       "round_mode",

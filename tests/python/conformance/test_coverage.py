@@ -21,6 +21,9 @@ REFUSED = {
     for name in ("string", "complex64", "complex128")
 }
 
+# Converting the input alone makes these cases invalid: a shape or an attribute goes with its type.
+INVALID = {("Unpack", "uint32"), ("TfIdfVectorizer", "string")}
+
 
 def listed_operators():
     """The first supported version of each (domain, name)."""
@@ -94,8 +97,7 @@ def retyped(model, inputs, constraint, element_type):
 def typed_cases(operator):
     model, inputs = examples()[operator]
     schema = onnx.defs.get_schema(operator, model.opset_import[0].version)
-    # The shape of Unpack's input depends on its type, so it cannot just be converted.
-    used = {formal.type_str for formal in schema.inputs} - {"TStorage"}
+    used = {formal.type_str for formal in schema.inputs}
     for constraint in schema.type_constraints:
         for allowed in constraint.allowed_type_strs if constraint.type_param_str in used else []:
             if match := re.fullmatch(r"tensor\((\w+)\)", allowed):
@@ -112,7 +114,7 @@ def test_every_allowed_type_runs_and_gives_the_inferred_type(operator):
         try:
             results = run(model, feeds)
         except Exception as error:
-            if (operator, label.split("=")[1]) not in REFUSED:
+            if (operator, label.split("=")[1]) not in REFUSED | INVALID:
                 problems.append(f"{label}: {error}")
             continue
         for declared, result in zip(model.graph.output, results, strict=True):

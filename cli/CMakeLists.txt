@@ -8,3 +8,12 @@ set_target_properties(azolla_cli PROPERTIES
 if(NOT MSVC)
   target_compile_options(azolla_cli PRIVATE $<$<CONFIG:Release>:-O1>)
 endif()
+
+if(AZOLLA_SANITIZE MATCHES "address" AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  # The Python tests start it with the shared run-time library preloaded, which rules out a copy.
+  execute_process(
+    COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so
+    OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+  cmake_path(GET runtime PARENT_PATH runtime_folder)
+  target_link_options(azolla_cli PRIVATE -shared-libsan LINKER:-rpath,${runtime_folder})
+endif()

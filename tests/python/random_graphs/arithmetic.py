@@ -121,7 +121,7 @@ def named_activation(b, x):
 
 
 def same_or_not(b, x):
-    return b.with_shape(x.shape, x.dtype) if b.chance(0.07) else x
+    return b.with_shape(x.shape, x.dtype) if b.chance(b.near_miss_share) else x
 
 
 def gelu(b, x):

@@ -110,6 +110,7 @@ class Builder:
         self.numbers = np.random.default_rng(seed)
         self.names = (f"v{i}" for i in itertools.count())
         self.float_type = self.choose(FLOATS)
+        self.near_miss_share = self.choose([0, 0.03, 0.08])
         self.symbolic_share = self.choose([0, 0.3, 0.3, 0.7])
         self.inputs = []
         self.constants = []
@@ -124,7 +125,7 @@ class Builder:
         return self.random.random() < probability
 
     def usually(self, usual, *near_misses):
-        return self.choose(near_misses) if self.chance(0.07) else usual
+        return self.choose(near_misses) if self.chance(self.near_miss_share) else usual
 
     def axis(self, rank):
         """In either spelling."""
@@ -154,7 +155,7 @@ class Builder:
 
     def parameter(self, array, dtype="int64"):
         """Usually a constant, but it may be known only at run time."""
-        if self.chance(0.06):
+        if self.chance(self.near_miss_share):
             return self.input([array] * RUNS, dtype)
         return self.constant(array, dtype)
 

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from . import arithmetic, images, movement, transformers
+from . import arithmetic, images, movement, quantized, transformers
 from .builder import RUNS, Builder, Step, Unsuitable, Value, declare, evaluate, make_graph, require
 
 
@@ -93,6 +93,8 @@ THEMES = [
     movement.MOVES * 2 + arithmetic.MOVES + [transformers.batched_product],
     transformers.MOVES * 4 + PLAIN,
     images.MOVES * 4 + PLAIN,
+    [transformers.attention],
+    quantized.MOVES,
 ]
 
 
@@ -117,10 +119,11 @@ def generate(seed, every_output=False):
     b = Builder(seed)
     moves = b.choose(THEMES)
     while not b.steps:
-        play(b, moves, b.choose([1, 2, 4, 6, 10]))
+        play(b, moves, min(b.choose([1, 2, 4, 6, 10]), len(moves)))
     used = {name for step in b.steps for name in step.node.input}
     exposure = b.choose([0, 0, 0.05, 0.2])
     outputs = [x for x in b.pool if b.chance(exposure) or x.name not in used or every_output]
-    graph = b.graph(outputs or b.pool[-1:] or b.inputs + b.constants)
+    outputs = outputs or b.pool[-1:] or b.inputs + b.constants
+    graph = b.graph(outputs)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 23)], ir_version=11)
-    return Case(model, b, outputs or b.pool[-1:] or b.inputs + b.constants)
+    return Case(model, b, outputs)

@@ -52,15 +52,18 @@ def convolved(y, x, w, *_):
     return 4 * (largest(y) + largest(x) * largest(w) + 1)
 
 
-def convolve(b, x):
+def convolve(b, x, make_weights=None):
     require(all(0 not in size for size in x.shape[2:]))
     channels = x.shape[1].fixed
     groups = b.choose([1, 1, 1, channels, math.gcd(channels, 2), math.gcd(channels, 3)])
     filters = b.width().fixed if groups == 1 else groups * b.choose([1, 1, 2, 5])
     window = draw_window(b, x.rank - 2)
     shape = [filters, channels // groups, *window["kernel_shape"]]
-    inputs = [x, weights(b, shape, x.dtype, math.prod(shape[1:]))]
-    inputs += [b.tensor([filters], x.dtype, 0.9)] if b.chance(0.6) else []
+    if make_weights:
+        inputs = [x, make_weights(shape)]
+    else:
+        inputs = [x, weights(b, shape, x.dtype, math.prod(shape[1:]))]
+        inputs += [b.tensor([filters], x.dtype, 0.9)] if b.chance(0.6) else []
 
     def function(x, w, bias=None):
         total = 0
@@ -114,8 +117,8 @@ def transposed_convolution(b):
     epilogue(b, y, per_channel(y))
 
 
-def pool(b):
-    x = image(b)
+def pool(b, x=None, averages=True):
+    x = x or image(b)
     require(all(0 not in size for size in x.shape[2:]))
     window = draw_window(b, x.rank - 2)
     counts_padding = b.choose([0, 1])
@@ -130,7 +133,7 @@ def pool(b):
         require((total(np.ones_like(x), 0) > 0).all())
         return np.max([under for _, under in taps(x, window, -np.inf)], axis=0)
 
-    if b.chance(0.5):
+    if not averages or b.chance(0.5):
         return b.node("MaxPool", [x], maximum, **window)
     window_and_rule = {**window, "count_include_pad": counts_padding}
     return b.node("AveragePool", [x], average, error=normalized, **window_and_rule)

@@ -193,7 +193,9 @@ def expanding(b):
 
 def tiling(b):
     x = b.operand(least_rank=1)
-    b.node("Tile", [x, b.parameter([b.usually(1, 2, 2, 3, 0) for _ in x.shape[1:]] + [2])], np.tile)
+    b.node(
+        "Tile", [x, b.parameter([b.choose([1, 1, 1, 1, 2, 3]) for _ in x.shape[1:]] + [2])], np.tile
+    )
 
 
 def gathering(b):

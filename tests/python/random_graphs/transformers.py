@@ -14,8 +14,7 @@ def multiplied(y, left, right, *_):
 
 
 def matmul(b, left, right):
-    error = multiplied
-    return b.node("MatMul", [left, right], np.matmul, error=error)
+    return b.node("MatMul", [left, right], np.matmul, error=multiplied)
 
 
 def weights(b, shape, dtype, depth):

@@ -102,8 +102,11 @@ class FourierKernel final : public Kernel {
   Latest<int64_t, Fft<T>> plans_;
 };
 
+// A window leaves most bins of a steady signal below float32's rounding error, where they often
+// cancel to exactly 0. Vocoders take a bin's phase as atan(imaginary / real), which would be NaN.
 KernelPointer make_fourier(KernelSetup& setup) {
-  if (setup.node().input(0).dtype() == DType::kFloat64) {
+  const bool has_window = static_cast<bool>(setup.node().input(1));
+  if (has_window || setup.node().input(0).dtype() == DType::kFloat64) {
     return std::make_unique<FourierKernel<double>>(setup.op<Fourier>());
   }
   return std::make_unique<FourierKernel<float>>(setup.op<Fourier>());

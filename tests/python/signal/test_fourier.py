@@ -83,3 +83,12 @@ def test_mel_weight_matrix(bands, length):
     check(
         *single_node("MelWeightMatrix", [i64(bands), i64(length), i64(16000), f32(20), f32(7600)])
     )
+
+
+def test_faint_bins_of_a_steady_signal_keep_their_phase():
+    window = f32(np.sin(np.pi * np.arange(20) / 20) ** 2)
+    signal = np.broadcast_to(normal(200, 1, 1), (200, 20, 1)).copy()
+    (spectrum,) = run(*single_node("STFT", [signal, i64(5), window]))
+    expected = np.fft.rfft(signal[..., 0].astype(np.float64) * window)
+    np.testing.assert_allclose(spectrum[:, 0, :, 0], expected.real, rtol=1e-4, atol=1e-14)
+    assert np.all(spectrum[..., 0] != 0)

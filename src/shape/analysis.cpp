@@ -36,6 +36,8 @@ class Substitution {
     switch (atom->kind) {
       case DimAtom::Kind::kFloorDiv:
         return floor_div(*a, *b);
+      case DimAtom::Kind::kFloorMod:
+        return floor_mod(*a, *b);
       case DimAtom::Kind::kMin:
         return min(*a, *b);
       case DimAtom::Kind::kMax:

@@ -99,6 +99,21 @@ Dim divide_by_positive(const Dim& a, int64_t divisor) {
                                   divide_bound(numerator.highest(), divisor));
 }
 
+// Inner remainders and multiples of the divisor drop out, which keeps the padding of a size to a
+// whole number of windows, (n - x % n) % n, as small as -x % n.
+Dim remainder_by_positive(const Dim& a, int64_t divisor) {
+  Dim rest = constant_of(a) % divisor;
+  for (const DimTerm& term : terms_of(a)) {
+    const Dim factor = make_dim({{1, term.factors}}, 0);
+    const DimAtom* inner = sole_atom_of_kind(factor, Kind::kFloorMod);
+    const bool drops_out = inner != nullptr && inner->operands[1].value() % divisor == 0;
+    rest = rest + (drops_out ? inner->operands[0] : factor) * (term.coefficient % divisor);
+  }
+  if (rest.is_static()) return rest - divisor * floor_div(rest, divisor);
+  if (rest.lowest() >= 0 && rest.highest() < divisor) return rest;
+  return make_atom_dim(Kind::kFloorMod, {rest, divisor}, 0, divisor - 1);
+}
+
 // `a` with the factors of `divisor` taken out of every term, if each has them.
 std::optional<Dim> cancel_factors(const Dim& a, const DimTerm& divisor) {
   if (constant_of(a) != 0) return std::nullopt;
@@ -174,6 +189,7 @@ Dim ceil_div(const Dim& a, const Dim& b) {
 }
 
 Dim floor_mod(const Dim& a, const Dim& b) {
+  if (b.is_static() && b.value() > 0) return remainder_by_positive(a, b.value());
   return a - b * floor_div(a, b);
 }
 

@@ -56,6 +56,11 @@ int DimProgram::add_atom(const DimAtom& atom) {
   switch (atom.kind) {
     case DimAtom::Kind::kFloorDiv:
       return append(Operation::kFloorDiv, a, b);
+    case DimAtom::Kind::kFloorMod: {
+      const int quotient = append(Operation::kFloorDiv, a, b);
+      const int excess = append(Operation::kMultiply, quotient, add(-atom.operands.back()));
+      return append(Operation::kAdd, a, excess);
+    }
     case DimAtom::Kind::kMin:
       return append(Operation::kMin, a, b);
     case DimAtom::Kind::kMax:

@@ -23,6 +23,7 @@ struct DimAtom : DimSummary {
   enum class Kind : uint8_t {
     kSymbol,
     kFloorDiv,
+    kFloorMod,  // By a positive number.
     kMin,
     kMax,
     kBroadcast,

@@ -9,7 +9,7 @@ namespace azl {
 namespace {
 
 std::string atom_text(const DimAtom& atom) {
-  constexpr std::array kFunctions = {"", "floor_div", "min", "max", "broadcast", ""};
+  constexpr std::array kFunctions = {"", "floor_div", "floor_mod", "min", "max", "broadcast", ""};
   if (atom.id == 0) {
     return formatted("{}({})", kFunctions[static_cast<size_t>(atom.kind)],
                      joined(atom.operands, ","));

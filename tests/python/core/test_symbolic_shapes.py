@@ -168,3 +168,26 @@ def test_results_share_memory_with_nothing():
     session, x = load(model), normal(3)
     arrays = [x, *session.run(None, {"x": x}), *session.run(None, {"x": x})]
     assert not any(np.shares_memory(*pair) for pair in itertools.combinations(arrays, 2))
+
+
+@pytest.mark.parametrize(("inner", "outer"), [(4, 4), (6, 3), (3, 6), (4, 1), (5, 7)])
+@pytest.mark.parametrize("factor", [-1, 2, 12])
+def test_remainders_of_sizes(inner, outer, factor):
+    model = parse(
+        """(float[N] x) => (int64[1] y) {
+            size = Shape(x)
+            shifted = Sub(size, outer)
+            first = Mod(shifted, inner)
+            scaled = Mul(first, factor)
+            sum = Add(scaled, inner)
+            y = Mod(sum, outer)
+        }""",
+        inner=i64(inner),
+        outer=i64(outer),
+        factor=i64(factor),
+    )
+    session = load(model)
+    assert session.get_plan().count("floor_mod") <= (2 if inner % outer else 1)
+    for size in range(15):
+        expected = ((size - outer) % inner * factor + inner) % outer
+        assert_same(session.run(None, {"x": normal(size)}), [i64([expected])])

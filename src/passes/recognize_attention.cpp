@@ -3,11 +3,12 @@
 //   matmul([guard] softmax([floor] masks([cap] scale(matmul(scale(q), scale(k^T))))), v)
 //
 // with reshapes of the leading axes, and casts from half precision to float32, anywhere between.
-// Nothing else may use the scores or the weights.
+// Nothing else may use the scores or the weights. The last product may be transposed as a whole.
 #include "passes/recognize_attention.h"
 
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "ops/attention.h"
 #include "ops/matmul.h"
@@ -314,16 +315,16 @@ AttentionBuilder start_attention(Value q, Value k, Value v, const Shape& leading
 }
 
 // From [batch, query, head, size] to the shape of the product that it replaces.
-Value shaped_like(Value model, Value y) {
-  if (model.rank() == 3 && y.dim(0).is(1)) return swap_axes(squeeze(y, {0}), 0, 1);
-  if (y.dim(2).is(1)) return reshape(y, model.shape());
-  return reshape(swap_axes(y, 1, 2), model.shape());
+Value shaped_like(const Shape& shape, Value y) {
+  if (shape.size() == 3 && y.dim(0).is(1)) return swap_axes(squeeze(y, {0}), 0, 1);
+  if (y.dim(2).is(1)) return reshape(y, shape);
+  return reshape(swap_axes(y, 1, 2), shape);
 }
 
-Value recognize(Value output) {
+// matmul(weights, v) as attention, or null. `output` is that product or its transpose.
+Value recognize_product(Value output, Value weights, Value v) {
   // Constant keys or values are weights, which a matrix product packs.
-  const Value weights = output.operand(0);
-  if (output.operand(1).is_constant()) return {};
+  if (v.is_constant()) return {};
   if (!output.graph().same(leading_shape(weights), leading_shape(output))) return {};
   Guard guard;
   const Value logits = match_weights(weights, guard);
@@ -336,9 +337,9 @@ Value recognize(Value output) {
   const Value q = scores->scale.take_all_from(scores->product.operand(0));
   const Value k = transposed(scores->scale.take_all_from(scores->product.operand(1)));
   const Shape leading = choose_batch_and_heads(*scores, q);
-  AttentionBuilder attention = start_attention(
-      with_four_axes(q, scores->product, leading), with_four_axes(k, scores->product, leading),
-      with_four_axes(output.operand(1), output, leading), leading);
+  AttentionBuilder attention = start_attention(with_four_axes(q, scores->product, leading),
+                                               with_four_axes(k, scores->product, leading),
+                                               with_four_axes(v, output, leading), leading);
   attention.set_scale(scores->scale.value(output.graph(), compute_type(output.dtype())));
   attention.op().softcap = scores->softcap;
   if (floor) attention.op().floor = floor->constant;
@@ -352,7 +353,27 @@ Value recognize(Value output) {
       attention.add_bias(mask);
     }
   }
-  return shaped_like(output, cast(attention.build(), output.dtype()));
+  Shape shape = leading_shape(output);
+  shape.insert(shape.end(), {weights.dim(-2), v.dim(-1)});
+  return shaped_like(shape, cast(attention.build(), output.dtype()));
+}
+
+bool is_transposed_softmax(Value x) {
+  const auto* op = x.from<Transpose>();
+  if (op == nullptr || !x.has_one_use() || x.operand(0).from<Softmax>() == nullptr) return false;
+  Ints swapped(x.rank());
+  std::iota(swapped.begin(), swapped.end(), 0);
+  std::swap(swapped[x.rank() - 2], swapped[x.rank() - 1]);
+  return op->permutation == swapped;
+}
+
+// Convolutional models, whose channels come first, compute matmul(v^T, weights^T).
+Value recognize(Value output) {
+  const Value left = output.operand(0);
+  const Value right = output.operand(1);
+  if (!is_transposed_softmax(right)) return recognize_product(output, left, right);
+  const Value y = recognize_product(output, right.operand(0), transposed(left));
+  return y ? swap_axes(y, -1, -2) : Value();
 }
 
 }  // namespace

@@ -246,6 +246,21 @@ def test_attention(edits, is_fused):
     check_attention(*attention_case(edits), is_fused)
 
 
+@pytest.mark.parametrize(
+    ("order", "shapes", "is_fused"),
+    [
+        ("[0,1,3,2]", {"q": (2, 4, 5, 6), "bias": (5, 6), "v": (2, 4, 3, 6)}, True),
+        ("[0,1,3,2]", {"v": (3, 6)}, True),
+        ("[0,1,3,2]", {"v": (3, 1, 1, 6, 6)}, False),
+        ("[1,0,3,2]", {"v": (6, 6)}, False),
+    ],
+)
+def test_attention_with_a_transposed_result(order, shapes, is_fused):
+    turned = f"turned = Transpose<perm={order}>(weights) y = MatMul(v, turned)"
+    replaced = {name: normal(*shape, seed=ord(name[0])) for name, shape in shapes.items()}
+    check_attention(*attention_case({"y = MatMul(weights, v)": turned}, **replaced), is_fused)
+
+
 @pytest.mark.parametrize("also", ["weights", "product", "masked"])
 def test_scores_with_other_users_stay(also):
     check_attention(*attention_case({}, outputs=f"y, {also}"), is_fused=False)

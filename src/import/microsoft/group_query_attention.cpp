@@ -64,8 +64,10 @@ Value batch_integers(NodeContext& node, size_t i, const Dim& batch) {
 // Normalises and rotates queries or keys, whose first row stands at `start`.
 Value embed(NodeContext& node, Value x, Input gain, Value start) {
   if (node.has_input(gain)) {
-    const Norm op{node.float_attribute("qk_norm_epsilon", 1e-6F), /*centre=*/false};
-    x = norm(op, x, -1, node.input(gain));
+    const float shared_epsilon = node.float_attribute("qk_norm_epsilon", 1e-6F);
+    const float epsilon = node.float_attribute(
+        gain == kQueryGain ? "q_norm_epsilon" : "k_norm_epsilon", shared_epsilon);
+    x = norm(Norm{epsilon, /*centre=*/false}, x, -1, node.input(gain));
   }
   if (!node.flag("do_rotary") || x.dim(2).is(0)) return x;
   RotaryTables tables{node.input(kCos), node.input(kSin), node.optional_input(kPositionIds),

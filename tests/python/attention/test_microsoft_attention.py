@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import check, f32, i64, normal, run, run_onnxruntime, single_node
+from support import assert_same, check, f32, i64, normal, run, run_onnxruntime, single_node
 
 
 def i32(values):
@@ -28,6 +28,24 @@ def test_attention_with_a_past(mask, unidirectional):
     inputs = [normal(2, 3, 5), normal(5, 24), normal(24), mask, normal(2, 2, 2, 4, 4)]
     options = {"num_heads": 2, "unidirectional": unidirectional, "mask_filter_value": -50.0}
     compare("Attention", inputs, outputs=2, constants=[1, 2], **options)
+
+
+def test_attention_in_a_shared_buffer():
+    fresh, past = [normal(2, 3, 5), normal(5, 24), normal(24), None], normal(2, 2, 2, 9, 4)
+    options = {"outputs": 2, "num_heads": 2, "unidirectional": 1}
+    y, present = run_onnxruntime(*node("Attention", [*fresh, past[..., :4, :].copy()], **options))
+    inputs = [*fresh, past, None, i32([4])]
+    got = run(*node("Attention", inputs, past_present_share_buffer=1, **options))
+    assert_same([got[0], got[1][..., :7, :]], [y, present])
+
+
+def test_attention_with_a_mask_of_four_axes():
+    fresh, past = [normal(2, 3, 5), normal(5, 24), normal(24)], normal(2, 2, 2, 4, 4)
+    mask = i32(normal(2, 1, 9, 9) > -0.5)
+    options = {"outputs": 2, "num_heads": 2}
+    used = mask[:, 0, 4:7, :7].copy()
+    expected = run_onnxruntime(*node("Attention", [*fresh, used, past], **options))
+    check(*node("Attention", [*fresh, mask, past], **options), expected)
 
 
 def test_attention_with_a_bias_and_unequal_sizes():
@@ -123,6 +141,49 @@ def test_group_query_attention_ignores_right_padding():
     got, expected = run(model, feeds)[0], run_onnxruntime(model, feeds)[0]
     np.testing.assert_allclose(got[0], expected[0], atol=1e-5)
     np.testing.assert_allclose(got[1, :3], expected[1, :3], atol=1e-5)
+
+
+def test_group_query_attention_without_causality():
+    inputs = grouped_inputs(3, 5, [8])
+    compare("GroupQueryAttention", inputs, outputs=3, num_heads=4, kv_num_heads=2, causal=0)
+
+
+def test_group_query_attention_on_padded_chunks():
+    lengths, counts = [8, 5, 4], [3, 2, 0]
+    inputs = [*grouped_inputs(3, 10, lengths), normal(30, 8), normal(30, 8, seed=1)]
+    inputs += [*[None] * 7, i32(counts)]
+    options = {"num_heads": 4, "kv_num_heads": 2, "do_rotary": 1}
+    model, feeds = node("GroupQueryAttention", inputs, outputs=3, **options)
+
+    def specified_rows(y, *caches):
+        rows = [y[entry, :count] for entry, count in enumerate(counts)]
+        return rows + [x[entry, :, :length] for x in caches for entry, length in enumerate(lengths)]
+
+    assert_same(specified_rows(*run(model, feeds)), specified_rows(*run_onnxruntime(model, feeds)))
+
+
+@pytest.mark.parametrize(
+    "epsilons",
+    [
+        {"q_norm_epsilon": 0.5, "qk_norm_epsilon": 2.0},
+        {"qk_norm_epsilon": 0.5, "k_norm_epsilon": 2.0},
+    ],
+)
+def test_group_query_attention_normalizes_queries_and_keys(epsilons):
+    q, k, *rest = grouped_inputs(3, 5, [8])
+    gains = [normal(16), normal(16, seed=1)]
+
+    def normalized(x, gain, epsilon):
+        heads = x.reshape(-1, 16)
+        return (heads * gain / np.sqrt((heads**2).mean(1, keepdims=True) + epsilon)).reshape(
+            x.shape
+        )
+
+    options = {"outputs": 3, "num_heads": 4, "kv_num_heads": 2}
+    plain = [normalized(q, gains[0], 0.5), normalized(k, gains[1], 2.0), *rest]
+    expected = run_onnxruntime(*node("GroupQueryAttention", plain, **options))
+    inputs = [q, k, *rest, *[None] * 7, *gains]
+    check(*node("GroupQueryAttention", inputs, **options, **epsilons), expected)
 
 
 def test_group_query_attention_refuses_lengths_beyond_its_cache():

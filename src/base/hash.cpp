@@ -34,7 +34,6 @@ int visit_object(dl_phdr_info* object, size_t /*size*/, void* result) {
   uint64_t& hash = *static_cast<uint64_t*>(result);
   for (const auto& segment : segments) {
     if (segment.p_type != PT_NOTE || hash != 0) continue;
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as integers.
     const auto* notes = reinterpret_cast<const std::byte*>(object->dlpi_addr + segment.p_vaddr);
     hash = find_build_id(notes, segment.p_memsz);
   }

@@ -188,11 +188,23 @@ Model parse_model(std::string_view bytes, Source source) {
   return model;
 }
 
+constexpr size_t kMostCopiedBytes = 1 << 20;
+
+Model parse_copy(std::span<const std::byte> bytes, ExternalData external) {
+  const auto copy = std::make_shared<Buffer>(bytes.size());
+  std::copy(bytes.begin(), bytes.end(), copy->data());
+  return parse_model({copy->as<char>(), copy->size()}, {copy, std::move(external)});
+}
+
 }  // namespace
 
 Model read_model(const std::string& path) {
   const auto file = std::make_shared<MappedFile>(path);
   try {
+    // A small file is copied, which leaves its owner free to save another model over it.
+    if (file->bytes().size() <= kMostCopiedBytes) {
+      return parse_copy(file->bytes(), ExternalData::beside(path));
+    }
     Model model = parse_model(file->text(), {file, ExternalData::beside(path)});
     // The system maps the pages around each one that is touched, which adds up between weights.
     file->release_pages(file->bytes().data(), file->bytes().size());
@@ -203,11 +215,8 @@ Model read_model(const std::string& path) {
 }
 
 Model read_model(std::span<const std::byte> bytes, const std::string& data_folder) {
-  const auto copy = std::make_shared<Buffer>(bytes.size());
-  std::copy(bytes.begin(), bytes.end(), copy->data());
-  ExternalData external =
-      data_folder.empty() ? ExternalData() : ExternalData::in_folder(data_folder);
-  return parse_model({copy->as<char>(), copy->size()}, {copy, std::move(external)});
+  return parse_copy(bytes,
+                    data_folder.empty() ? ExternalData() : ExternalData::in_folder(data_folder));
 }
 
 }  // namespace azl::onnx

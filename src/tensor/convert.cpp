@@ -53,7 +53,7 @@ template <class Integer, class Float>
 Integer truncate_saturating(Float value) {
   using Limits = std::numeric_limits<Integer>;
   constexpr auto kLowest = static_cast<Float>(Limits::min());
-  constexpr Float kBeyond = static_cast<Float>(Limits::max() / 2 + 1) * 2;
+  constexpr Float kBeyond = static_cast<Float>((Limits::max() >> 1) + 1) * 2;
   if (value >= kLowest && value < kBeyond) return static_cast<Integer>(value);
   if (value >= kBeyond) return Limits::max();
   return value < kLowest ? Limits::min() : 0;

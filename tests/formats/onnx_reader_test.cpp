@@ -91,11 +91,12 @@ TEST(OnnxReader, BooleansAreZeroOrOne) {
   }
 }
 
-TEST(OnnxReader, LeavesWeightsInTheMapping) {
+TEST(OnnxReader, LeavesALargeFilesWeightsInTheMapping) {
   const TemporaryFolder folder;
   const std::string weights = field(5, tensor(kFloat32, {2}, field(9, raw({1, 2})))) +
                               field(5, tensor(kFloat32, {2}, field(4, raw({1, 2}))));
-  const Model mapped = read_model(folder.write("m", model(weights)));
+  const std::string long_description = field(10, std::string(2 << 20, ' '));
+  const Model mapped = read_model(folder.write("m", model(weights + long_description)));
   for (const auto& [name, weight] : mapped.graph.initializers) {
     EXPECT_NE(dynamic_cast<const MappedFile*>(weight.storage().get()), nullptr);
     EXPECT_EQ(to_vector<float>(weight), (Floats{1, 2}));

@@ -43,3 +43,12 @@ def test_sparse_constant():
     sparse = helper.make_sparse_tensor(values, indices, [2, 2])
     model, feeds = support.single_node("Constant", [], sparse_value=sparse)
     support.check(model, feeds, [support.f32([[0, 5], [7, 0]])])
+
+
+def test_a_small_model_may_be_saved_over_while_it_is_loaded(tmp_path):
+    path, table = tmp_path / "model.onnx", support.normal(500, 8)
+    text = "(int64[N] rows) => (float[N,8] y) { y = Gather(table, rows) }"
+    onnx.save(support.parse(text, table=table), path)
+    session = azolla.InferenceSession(path)
+    path.write_bytes(b"")
+    support.assert_same(session.run(None, {"rows": support.i64([499])}), [table[[499]]])

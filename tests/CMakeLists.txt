@@ -23,3 +23,5 @@ endforeach()
 
 add_executable(operators_page ${PROJECT_SOURCE_DIR}/scripts/operators_page.cpp)
 target_link_libraries(operators_page PRIVATE azolla_import)
+
+add_subdirectory(fuzz)

@@ -1,6 +1,9 @@
 """Builds small ONNX models, runs them on Azolla, and compares the results."""
 
+import hashlib
+import os
 import re
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -75,7 +78,16 @@ def single_node(
     return _finish(model, opset, None, fixed), feeds
 
 
+def _save_as_seed(model):
+    """The tests' models lead the fuzzer to operators that the backend suite lacks."""
+    folder = os.environ.get("AZOLLA_SEED_FOLDER")
+    if folder and model.ByteSize() <= 6000:
+        contents = model.SerializeToString()
+        Path(folder, hashlib.sha1(contents).hexdigest()).write_bytes(contents)
+
+
 def load(model, optimize=True, threads=2):
+    _save_as_seed(model)
     options = azolla.SessionOptions()
     options.intra_op_num_threads = threads
     if not optimize:

@@ -65,7 +65,8 @@ Buffer::~Buffer() {
   std::free(block_);
 }
 
-Scratch::Scratch(size_t size) : size_(align_up(std::min(size, SIZE_MAX / 2) + kRedZone, kMemoryAlignment)) {
+Scratch::Scratch(size_t size)
+    : size_(align_up(std::min(size, SIZE_MAX / 2) + kRedZone, kMemoryAlignment)) {
   ScratchStack& stack = scratch_stack;
   const size_t end = stack.used + size_;
   if (end <= kMostRetainedScratch) stack.wanted = std::max(stack.wanted, end);

@@ -1,8 +1,11 @@
-// FusedMatMul and FusedGemm, which ONNX Runtime's optimiser writes.
+// FusedMatMul and FusedGemm, which ONNX Runtime's optimiser writes, and CDist.
 #include "import/matmul.h"
 
+#include "import/floats.h"
 #include "ops/elementwise.h"
+#include "ops/matmul.h"
 #include "ops/movement.h"
+#include "ops/reduce.h"
 
 namespace azl::import {
 namespace {
@@ -53,10 +56,29 @@ Value fused_gemm(NodeContext& node) {
   fail("the activation \"{}\" is not one that FusedGemm has", name);
 }
 
+// |a|^2 + |b|^2 - 2 a.b, in float64 because the terms cancel for points that are close.
+Value pairwise_distances(NodeContext& node) {
+  const std::string metric = node.string_attribute("metric", "sqeuclidean");
+  if (metric != "sqeuclidean" && metric != "euclidean") {
+    fail(ErrorCode::kUnsupported, "the metric \"{}\" is not supported", metric);
+  }
+  const auto points = [&](size_t i) {
+    const Value x = float_input(node, i);
+    if (x.rank() != 2) fail("{} is not a matrix", x);
+    return cast(x, DType::kFloat64);
+  };
+  const Value a = points(0);
+  const Value b = swap_axes(points(1), 0, 1);
+  const Value lengths = reduce(Reduction::kSum, a * a, {1}) + reduce(Reduction::kSum, b * b, {0});
+  const Value squares = relu(lengths - matmul(a, b) * 2);
+  return cast(metric == "euclidean" ? sqrt(squares) : squares, node.input(0).dtype());
+}
+
 }  // namespace
 
 void add_microsoft_matmul_operators(OperatorTable& table) {
   table.insert(table.end(), {
+                                {kMicrosoft, "CDist", 1, pairwise_distances},
                                 {kMicrosoft, "FusedGemm", 1, fused_gemm},
                                 {kMicrosoft, "FusedMatMul", 1, fused_mat_mul},
                                 {kMicrosoft, "TransposeMatMul", 1, fused_mat_mul},

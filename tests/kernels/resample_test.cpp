@@ -41,8 +41,9 @@ void check_pool(void (*pool)(const PoolRow<T>&), bool sums, int64_t channels, in
   for (int64_t i = 0; i < std::ssize(y); ++i) {
     double expected = sums ? 0 : -1000;
     for (int tap = 0; tap < 6; ++tap) {
-      const double value =
-          rows[tap / 3][(i / channels * stride + tap % 3) * channels + i % channels];
+      const int64_t position = (i / channels * stride + tap % 3) * channels + i % channels;
+      const auto& row = rows[tap / 3];
+      const double value = row[position];
       expected = sums ? expected + value / 6 : std::max(expected, value);
     }
     ASSERT_NEAR(y[i], expected, 1e-5) << channels << " channels, stride " << stride << ", at " << i;

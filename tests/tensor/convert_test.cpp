@@ -35,7 +35,8 @@ double rounded(double value, DType dtype, ConvertOptions options = {}) {
 // The finite values that are not negative, in order.
 Doubles ladder(DType dtype) {
   Doubles values;
-  for (uint16_t code = 0; code < 1U << (bit_width(dtype) - 1); ++code) {
+  const auto count = static_cast<uint16_t>(1U << (bit_width(dtype) - 1));
+  for (uint16_t code = 0; code < count; ++code) {
     const double value = to_vector<double>(Tensor::from_bytes(dtype, {}, &code))[0];
     if (std::isfinite(value)) values.push_back(value);
   }

@@ -227,7 +227,9 @@ void Frame::show(int index, const Datum& datum) {
   int64_t* dims = extents_.data() + slot.extents;
   std::copy(tensor.dims().begin(), tensor.dims().end(), dims);
   fill_dense_strides(dims, slot.rank, dims + slot.rank);
-  views_[index].data = tensor.data();
+  // A caller's empty tensor may have no address, and kernels add offsets to it all the same.
+  alignas(kMemoryAlignment) static std::byte no_elements;
+  views_[index].data = tensor.data() != nullptr ? tensor.data() : &no_elements;
   views_[index].count = tensor.count();
 }
 

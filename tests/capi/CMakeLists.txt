@@ -13,3 +13,8 @@ foreach(example classify_c classify_cpp)
   set_tests_properties(examples.${example} PROPERTIES
     PASS_REGULAR_EXPRESSION "^setosa 0.9[0-9]\nvirginica 0.9[0-9]\n$")
 endforeach()
+
+if(AZOLLA_SANITIZE)
+  # The library needs the sanitizers' C++ support, which only the C++ driver links.
+  set_target_properties(classify_c PROPERTIES LINKER_LANGUAGE CXX)
+endif()

@@ -22,6 +22,7 @@ constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
 // Multiples of 1/32 in [-2, 2), which every float type of 16 bits holds.
 std::vector<float> noise(int64_t count, uint64_t seed) {
   std::vector<float> values(count);
+  values.reserve(1);  // Like a tensor in a run, it has an address even if it is empty.
   for (int64_t i = 0; i < count; ++i) {
     values[i] = static_cast<float>(hash_combine(seed, i) % 128) / 32 - 2;
   }

@@ -173,7 +173,7 @@ class DeferredKernel final : public Kernel {
 
 class CallKernel final : public Kernel {
  public:
-  CallKernel(const Call& op, const Compiler& /*compiler*/) : executable_(op.executable) {}
+  explicit CallKernel(const Call& op) : executable_(op.executable) {}
 
   bool makes_outputs() const override { return true; }
 
@@ -192,13 +192,17 @@ KernelPointer make(KernelSetup& setup) {
   return std::make_unique<OpKernel>(setup.op<Op>(), *setup.context().compiler);
 }
 
+KernelPointer make_call(KernelSetup& setup) {
+  return std::make_unique<CallKernel>(setup.op<Call>());
+}
+
 }  // namespace
 
 void add_control_flow_kernels(KernelTable& table) {
   table.insert(table.end(), {
                                 {kOpId<If>, make<If, IfKernel>},
                                 {kOpId<Loop>, make<Loop, LoopKernel>},
-                                {kOpId<Call>, make<Call, CallKernel>},
+                                {kOpId<Call>, make_call},
                                 {kOpId<Deferred>, make<Deferred, DeferredKernel>},
                             });
 }

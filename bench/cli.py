@@ -7,7 +7,7 @@ import sys
 from dataclasses import asdict
 from typing import Any, TextIO
 
-from bench import accuracy, cache, cost, machine, options, reference, report, timing
+from bench import accuracy, cache, chart, cost, machine, options, reference, report, timing
 from bench.calls import EngineError
 from bench.engines import BASELINE, SUBJECT, TITLES
 from bench.prepare import prepare
@@ -78,6 +78,8 @@ def _benchmark(
     results = Results(limits, settings, engines, rows)
     if rows:
         print(report.markdown(results))
+    if arguments.chart:
+        arguments.chart.write_text(chart.svg(results))
     failed = any(isinstance(row.engines.get(SUBJECT), timing.Failure) for row in rows)
     passed = not failed and all(check["passed"] for check in checks)
     return passed, results.to_json() | {"checks": checks}

@@ -7,9 +7,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol
 
+from bench import cache
 from bench.calls import Tensors
 
 SUBJECT = "azolla"
+CACHED = "azolla-cached"  # With a cache folder; only `bench.reload` uses it.
 BASELINE = "onnxruntime"
 TITLES = {SUBJECT: "Azolla", BASELINE: "ORT", "openvino": "OpenVINO"}
 
@@ -31,20 +33,24 @@ class Engine(Protocol):
 
 
 def create(name: str) -> Engine:
+    if name == CACHED:
+        return _InferenceSession(SUBJECT, cache_folder=cache.root() / "packed-weights")
     return _OpenVino() if name == "openvino" else _InferenceSession(name)
 
 
 class _InferenceSession:
-    """ONNX Runtime, or Azolla through the same API. All options but threads are the defaults."""
+    """ONNX Runtime, or Azolla through the same API. Options not given are the defaults."""
 
-    def __init__(self, package: str) -> None:
+    def __init__(self, package: str, **options: object) -> None:
         self._package = importlib.import_module(package)
+        self._options = options
         self.version = str(getattr(self._package, "__version__", "unknown"))
         self.output_names: list[str] = []
 
     def load(self, path: Path, threads: int, only_input: Tensors | None) -> None:
         options = self._package.SessionOptions()
-        options.intra_op_num_threads = threads
+        for name, value in (self._options | {"intra_op_num_threads": threads}).items():
+            setattr(options, name, value)
         self._session = self._package.InferenceSession(str(path), options, ["CPUExecutionProvider"])
         self.output_names = [output.name for output in self._session.get_outputs()]
 

@@ -44,6 +44,7 @@ def parse() -> argparse.Namespace:
         help="time for each engine on a model, over all rounds (default: %(default)s)",
     )
     parser.add_argument("--json", type=_new_file, metavar="FILE", help="write the results here too")
+    parser.add_argument("--chart", type=_new_file, metavar="FILE", help="draw the ratios as SVG")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--check-only", action="store_true", help="check outputs, and time nothing")
     mode.add_argument("--prepare-only", action="store_true", help="build the models, and stop")

@@ -172,7 +172,8 @@ Pool& pool() {
 
 }  // namespace
 
-Threads::Threads(int count) : count_(std::min(count > 0 ? count : available_cores(), kMostThreads)) {}
+Threads::Threads(int count)
+    : count_(std::min(count > 0 ? count : available_cores(), kMostThreads)) {}
 
 void Threads::for_each(int64_t tasks, FunctionRef<void(int64_t)> body) const {
   const int threads = static_cast<int>(std::min<int64_t>(count_, tasks));

@@ -77,7 +77,8 @@ void Tensor::release_pages() const {
 }
 
 int64_t element_count(IntSpan dims) {
-  if (dims.size() > kMostAxes) fail("{} axes are more than the limit of {}", dims.size(), kMostAxes);
+  if (dims.size() > kMostAxes)
+    fail("{} axes are more than the limit of {}", dims.size(), kMostAxes);
   int64_t count = 1;
   bool empty = false;
   for (const int64_t dim : dims) {

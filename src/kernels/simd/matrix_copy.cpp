@@ -55,12 +55,12 @@ struct MatrixCopier {
   // Interleaving the first half of the vectors with the second, log2(kSide) times, transposes them.
   HWY_INLINE void transpose_square(int64_t row, int64_t column) const {
     const hn::Full128<T> tag;
-    hn::Vec<hn::Full128<T>> lines[kSide];
+    hn::Vec<hn::Full128<T> > lines[kSide];
     AZL_UNROLL for (int i = 0; i < kSide; ++i) {
       lines[i] = hn::BitCast(tag, hn::LoadU(hn::Full128<uint8_t>(), source(row, column + i)));
     }
     AZL_UNROLL for (int round = 0; round < (kSide == 4 ? 2 : 3); ++round) {
-      hn::Vec<hn::Full128<T>> mixed[kSide];
+      hn::Vec<hn::Full128<T> > mixed[kSide];
       AZL_UNROLL for (int i = 0; i < kSide / 2; ++i) {
         mixed[2 * i] = hn::InterleaveLower(tag, lines[i], lines[i + kSide / 2]);
         mixed[2 * i + 1] = hn::InterleaveUpper(tag, lines[i], lines[i + kSide / 2]);

@@ -23,7 +23,7 @@ help:
 	@echo "make docs    regenerate docs/operators.md"
 
 demo: package
-	@$(PYTHON) examples/python/read_text.py $(if $(IMAGE),"$(IMAGE)")
+	@$(PYTHON) examples/read_text.py $(if $(IMAGE),"$(IMAGE)")
 
 test: build
 	ctest --preset test

@@ -11,7 +11,7 @@ import onnxruntime
 from PIL import Image
 
 MODEL = "rapidocr_onnxruntime/models/ch_PP-OCRv4_rec_infer.onnx"
-PICTURE = Path(__file__).resolve().parent.parent / "examples" / "python" / "notice.png"
+PICTURE = Path(__file__).resolve().parent.parent / "examples" / "notice.png"
 
 
 def main(folder: Path) -> None:

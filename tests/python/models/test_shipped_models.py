@@ -75,6 +75,6 @@ def test_silero_vad_matches_onnxruntime():
 
 
 def test_the_demo_reads_its_picture():
-    demo = Path(__file__).parents[3] / "examples" / "python" / "read_text.py"
+    demo = Path(__file__).parents[3] / "examples" / "read_text.py"
     printed = subprocess.check_output([sys.executable, demo], text=True)
     assert "It can double its mass in two days" in printed

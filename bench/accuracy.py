@@ -66,10 +66,19 @@ def judge(workload: Workload, calls: Sequence[Call], outputs: Sequence[Tensors])
         return Verdict(False, f"{detail}; {failure}")
     own, _ = _worst_error(calls, outputs, exact)
     baseline, _ = _worst_error(calls, expected, exact)
+    if workload.precision != "float":
+        baseline = max(baseline, _usual_noise(workload))
     detail += f"; {own:.1e} from {_EXACT_RUNS[workload.precision]}, where ORT is {baseline:.1e}"
     if workload.precision == "float" and baseline > _BEYOND_ROUNDING:
         return Verdict(False, f"{detail}, so the float64 run cannot be trusted")
     return Verdict(own < min(max(TOLERANCE, SLACK * baseline), _WIDEST_BOUND), detail)
+
+
+def _usual_noise(workload: Workload) -> float:
+    """ONNX Runtime's error over all the checked calls. One call's is too random to be a bound."""
+    calls = workload.scenario.checked(workload.name)
+    expected, exact = reference.expected(workload, calls), reference.exact(workload, calls)
+    return _worst_error(calls, expected, exact)[0]
 
 
 def relative_error(actual: Array, wanted: Array) -> float:

@@ -176,7 +176,9 @@ Borrowed make_map(const Borrowed& keys, const Borrowed& values) {
 
 Borrowed borrow_if_plain(nb::handle object, azl_dtype dtype) {
   if (!object.type().is(ndarray_type) || !is_plain(dtype)) return {};
-  if (!checked(PyObject_GetAttr(object.ptr(), dtype_attribute)).is(numpy_dtype(dtype))) return {};
+  // Equal, not identical: an array that was unpickled has its own copy of the type.
+  const nb::object actual = checked(PyObject_GetAttr(object.ptr(), dtype_attribute));
+  if (!actual.equal(numpy_dtype(dtype))) return {};
 
   // No format is asked for: NumPy is slow to write one, and has none for the ml_dtypes types.
   Py_buffer view;

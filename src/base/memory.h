@@ -9,6 +9,8 @@ namespace azl {
 
 constexpr size_t kMemoryAlignment = 64;
 
+class Device;
+
 // Keeps some bytes alive: a heap block, a mapped file, a caller's buffer.
 class Storage {
  public:
@@ -19,6 +21,9 @@ class Storage {
 
   // A hint that this range will not be read for a while. Its contents stay valid.
   virtual void release_pages(const void* /*data*/, size_t /*size*/) const {}
+
+  // Where the bytes are, unless that is the host.
+  virtual const Device* device() const { return nullptr; }
 };
 
 // Uninitialised heap memory, aligned to kMemoryAlignment; large blocks ask for huge pages.

@@ -170,18 +170,12 @@ Pool& pool() {
   return *current;
 }
 
-}  // namespace
+void run_in_order(int64_t tasks, FunctionRef<void(int64_t)> body) {
+  for (int64_t task = 0; task < tasks; ++task) body(task);
+}
 
-Threads::Threads(int count)
-    : count_(std::min(count > 0 ? count : available_cores(), kMostThreads)) {}
-
-void Threads::for_each(int64_t tasks, FunctionRef<void(int64_t)> body) const {
-  const int threads = static_cast<int>(std::min<int64_t>(count_, tasks));
-  if (threads <= 1 || inside_loop) {
-    for (int64_t task = 0; task < tasks; ++task) body(task);
-    return;
-  }
-
+void run_on_pool(int64_t tasks, int threads, FunctionRef<void(int64_t)> body) {
+  if (inside_loop) return run_in_order(tasks, body);
   Loop loop(tasks, threads, body);
   Pool& shared = pool();
   int size = shared.grow_to(threads - 1);
@@ -196,6 +190,18 @@ void Threads::for_each(int64_t tasks, FunctionRef<void(int64_t)> body) const {
   loop.work(0);
   for (int i = 0; i < hired_count; ++i) hired[i]->finish();
   loop.rethrow();
+}
+
+}  // namespace
+
+Threads::Threads(int count)
+    : count_(std::min(count > 0 ? count : available_cores(), kMostThreads)),
+      run_on_pool_(run_on_pool) {}
+
+void Threads::for_each(int64_t tasks, FunctionRef<void(int64_t)> body) const {
+  const int threads = static_cast<int>(std::min<int64_t>(count_, tasks));
+  if (threads <= 1) return run_in_order(tasks, body);
+  run_on_pool_(tasks, threads, body);
 }
 
 void Threads::for_ranges(int64_t total, int64_t grain,

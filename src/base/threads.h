@@ -31,6 +31,9 @@ class Threads {
 
  private:
   int count_;
+
+  // A plugin has its own copy of this class's code, and reaches the library's pool through here.
+  void (*run_on_pool_)(int64_t tasks, int threads, FunctionRef<void(int64_t)> body);
 };
 
 }  // namespace azl

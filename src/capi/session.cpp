@@ -90,7 +90,7 @@ azl_status* azl_options_set_cache_folder(azl_options* options, const char* folde
 
 azl_status* azl_options_add_provider(azl_options* options, const char* name) {
   return change(options, [&](SessionOptions& session) {
-    session.providers.emplace_back(required(name, "the provider's name"));
+    session.providers.push_back({required(name, "the provider's name")});
   });
 }
 

@@ -62,6 +62,10 @@ Graph Graph::successor() const {
   return next;
 }
 
+void Graph::set_options(GraphOptions options) {
+  state_->options = std::move(options);
+}
+
 const GraphOptions& Graph::options() const {
   return state_->options;
 }

@@ -21,12 +21,17 @@ class Evaluator {
   virtual std::vector<Tensor> evaluate(const Graph& graph) const = 0;
 };
 
+class Remarks;
+
 struct GraphOptions {
   std::shared_ptr<const Evaluator> evaluator;  // Without one, nothing is folded.
 
   // Whether the builder may assume what is likely about the inputs' sizes, behind guards. Whoever
   // runs such a graph must be ready to build it again without.
   bool speculate = false;
+
+  // Where rewrites and providers say what they declined, if anyone listens.
+  std::shared_ptr<Remarks> remarks;
 };
 
 class Graph {
@@ -40,6 +45,7 @@ class Graph {
   Graph successor() const;
 
   const GraphOptions& options() const;
+  void set_options(GraphOptions options);
   const std::vector<const Node*>& nodes() const;
   const Values& inputs() const;
   const Values& outputs() const;

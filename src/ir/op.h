@@ -1,21 +1,30 @@
 // Core operators. Each is a plain struct of attributes with these members:
 //
-//   static constexpr std::string_view kName;   Unique; its hash identifies the operator.
-//   Types infer(Graph&, ValueSpan) const;      The shape rule. It validates the operands with
-//   `fail`
-//                                              and Graph::require_*, so that kernels need not.
+//   static constexpr std::string_view kName;
+//     Unique; its hash identifies the operator.
+//   Types infer(Graph&, ValueSpan) const;
+//     The shape rule. It validates the operands with `fail` and Graph::require_*, so that kernels
+//     need not.
 //   bool operator==(const T&) const = default;
 //
 // and, where they apply:
 //
-//   Value simplify(Graph&, ValueSpan) const;   An equal, simpler value, or null. Runs after
-//   `infer`. Values decompose(Graph&, ValueSpan) const; A composite's meaning in other operators.
-//   Shape parameters() const;                  Every attribute that is a Dim. Kernels get the
-//   values. size_t moved_operands(size_t count) const; How many leading operands it only
-//   rearranges. std::string describe() const;              The attributes, for dumps. uint64_t
-//   hash() const;                     For operators often added with the same operands. static
-//   constexpr bool kNeverFolds;         Never merged with its twin, nor run at load. static
-//   constexpr bool kHasEffects;         Kept even if no output is used.
+//   Value simplify(Graph&, ValueSpan) const;
+//     An equal, simpler value, or null. Runs after `infer`.
+//   Values decompose(Graph&, ValueSpan) const;
+//     A composite's meaning in other operators.
+//   Shape parameters() const;
+//     Every attribute that is a Dim. Kernels get the values.
+//   size_t moved_operands(size_t count) const;
+//     How many leading operands it only rearranges.
+//   std::string describe() const;
+//     The attributes, for dumps.
+//   uint64_t hash() const;
+//     For operators often added with the same operands.
+//   static constexpr bool kNeverFolds;
+//     Never merged with its twin, nor run at load.
+//   static constexpr bool kHasEffects;
+//     Kept even if no output is used.
 #pragma once
 
 #include <memory>
@@ -121,15 +130,13 @@ class OpOf final : public Op {
   }
 
  private:
-  static constexpr Traits kTraits = {
-      .id = kOpId<T>, .name = T::kName, .is_composite = requires {&T::decompose;
-}, .never_folds = requires { requires T::kNeverFolds; },
-    .has_effects = requires { requires T::kHasEffects; }
-};  // namespace azl
+  static constexpr bool kIsComposite = requires { &T::decompose; };
+  static constexpr bool kNeverFolds = requires { requires T::kNeverFolds; };
+  static constexpr bool kHasEffects = requires { requires T::kHasEffects; };
+  static constexpr Traits kTraits = {kOpId<T>, T::kName, kIsComposite, kNeverFolds, kHasEffects};
 
-T op_;
-}
-;
+  T op_;
+};
 
 template <class T>
 const T* Op::as() const {

@@ -11,6 +11,7 @@
 namespace azl {
 
 class ConstantCache;
+struct Settings;
 
 // Immutable: `run` may be called from many threads at once.
 class Executable {
@@ -37,9 +38,10 @@ struct CompileContext {
   Threads threads{1};
   bool optimize = false;
 
-  // Both are null while constants are being evaluated.
+  // These are null while constants are being evaluated.
   ConstantCache* constants = nullptr;
   const Compiler* compiler = nullptr;
+  const Settings* settings = nullptr;
 };
 
 }  // namespace azl

@@ -30,7 +30,8 @@ class KernelCall {
   // Aligned, and dense unless the kernel's row says that it takes strides. Any may be empty.
   const TensorView& input(size_t i) const { return views_[inputs_[i]]; }
 
-  // Dense, uninitialised, and overlapping no input. A node whose outputs are all empty is not run.
+  // Dense, uninitialised, and overlapping no input (but see `may_overwrite`). A node whose outputs
+  // are all empty is not run.
   size_t output_count() const { return outputs_.size(); }
   const TensorView& output(size_t i = 0) const { return views_[outputs_[i]]; }
 
@@ -64,6 +65,10 @@ class Kernel {
   virtual ~Kernel() = default;
   virtual void run(const KernelCall& call) const = 0;
   virtual bool makes_outputs() const { return false; }
+
+  // Whether its first output may take the memory of this operand, where they are alike in shape
+  // and element width and nothing else will read the operand.
+  virtual bool may_overwrite(size_t /*operand*/) const { return false; }
 };
 
 using KernelPointer = std::unique_ptr<const Kernel>;

@@ -11,6 +11,8 @@
 
 namespace azl {
 
+class RunObserver;
+
 struct RunOptions {
   // Set from any thread to stop the run.
   const std::atomic<bool>* cancelled = nullptr;
@@ -18,6 +20,9 @@ struct RunOptions {
   // Asked on the caller's thread a few times a second during a long run; true stops it.
   bool (*should_stop)(void* user_data) = nullptr;
   void* user_data = nullptr;
+
+  // Told of every kernel that runs.
+  RunObserver* observer = nullptr;
 };
 
 // Only the thread that started the run may use it.
@@ -27,6 +32,7 @@ class RunContext {
   explicit RunContext(Threads threads, const RunOptions& options = {}, uint64_t memory_limit = 0);
 
   const Threads& threads() const { return threads_; }
+  const RunOptions& options() const { return options_; }
 
   // Throws kCancelled if the run is to stop. The executor calls it between nodes.
   void poll();

@@ -33,8 +33,8 @@ std::vector<ProviderStatus> provider_statuses() {
 
 Pipeline::Pipeline(const SessionOptions& options)
     : context_{Threads(options.threads), options.optimize, &constants_, this} {
-  for (const std::string& name : options.providers) {
-    const Provider& provider = find_provider(name);
+  for (const ProviderChoice& choice : options.providers) {
+    const Provider& provider = find_provider(choice.name);
     if (&provider == &cpu::provider()) continue;
     preferred_.push_back(&provider);
     provider_names_.emplace_back(provider.name());

@@ -9,6 +9,7 @@
 
 #include "formats/onnx_model.h"
 #include "runtime/run_context.h"
+#include "runtime/settings.h"
 #include "tensor/datum.h"
 
 namespace azl {
@@ -21,12 +22,20 @@ struct ModelIdentity {
   uint64_t version = 0;
 };
 
+struct ProviderChoice {
+  std::string name;
+  KeyValues options;
+};
+
 struct SessionOptions {
   int threads = 0;  // 0 means every available core.
   bool optimize = true;
 
   // In order of preference. The CPU always comes last; an unavailable provider is an error.
-  std::vector<std::string> providers;
+  std::vector<ProviderChoice> providers;
+
+  // As ONNX Runtime's config entries. Unknown keys are ignored.
+  KeyValues config;
 
   // Bounds the bytes of one run's intermediate and output tensors; 0 means no bound.
   uint64_t memory_limit = 0;

@@ -1,4 +1,4 @@
-// A dense, row-major array in host memory.
+// A dense, row-major array.
 #pragma once
 
 #include <cstddef>
@@ -55,6 +55,9 @@ class Tensor {
 
   void* data() const { return data_; }
   const std::shared_ptr<const Storage>& storage() const { return storage_; }
+
+  // Null for host memory. The host must not read a device's `data()` (see tensor/device.h).
+  const Device* device() const { return storage_ ? storage_->device() : nullptr; }
 
   // The tensor must be aligned.
   template <class T>

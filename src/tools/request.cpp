@@ -16,7 +16,9 @@ SessionOptions requested_options(const Json& request) {
   SessionOptions options;
   options.threads = request.value("threads", options.threads);
   options.optimize = request.value("optimize", options.optimize);
-  options.providers = request.value("providers", options.providers);
+  for (const Json& name : request.value("providers", Json::array())) {
+    options.providers.push_back({name.get<std::string>()});
+  }
   options.memory_limit = request.value("memory_limit", options.memory_limit);
   if (options.threads < 0) {
     fail(ErrorCode::kInvalidArgument, "cannot run on {} threads", options.threads);

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "cpu/ops/backward.h"
+#include "cpu/ops/training.h"
+
 namespace azl::cpu {
 namespace {
 
@@ -12,7 +15,7 @@ KernelTable make_table() {
         add_matmul_kernels, add_recurrent_kernels, add_convolution_kernels,
         add_normalization_kernels, add_attention_kernels, add_image_kernels, add_indexing_kernels,
         add_signal_kernels, add_random_kernels, add_quantized_kernels, add_sequence_kernels,
-        add_string_kernels, add_ml_kernels}) {
+        add_string_kernels, add_ml_kernels, add_backward_kernels, add_training_kernels}) {
     add(table);
   }
   return table;

@@ -18,8 +18,11 @@ set_target_properties(azolla_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_
 # Links, so that an edit to a Python file needs no build.
 file(MAKE_DIRECTORY ${package})
 file(CREATE_LINK ../../bin ${package}/bin SYMBOLIC)
-file(GLOB modules CONFIGURE_DEPENDS azolla/*.py azolla/*.pyi azolla/py.typed)
+set(source_package ${CMAKE_CURRENT_SOURCE_DIR}/azolla)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${source_package}
+  azolla/*.py azolla/*.pyi azolla/py.typed azolla/METADATA azolla/top_level.txt)
 foreach(module IN LISTS modules)
-  cmake_path(GET module FILENAME name)
-  file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC COPY_ON_ERROR)
+  cmake_path(GET module PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${package}/${folder})
+  file(CREATE_LINK ${source_package}/${module} ${package}/${module} SYMBOLIC COPY_ON_ERROR)
 endforeach()

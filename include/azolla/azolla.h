@@ -69,6 +69,11 @@ AZL_API const char* azl_provider_name(size_t index);
 /** Why that provider cannot be used on this machine, or NULL if it can. */
 AZL_API const char* azl_provider_unavailable_reason(size_t index);
 
+/** Succeeds if the provider of this name can be used on this machine, and otherwise says why not.
+ *  Unlike the two functions above it loads no other provider, and knows a provider's other names.
+ */
+AZL_API azl_status* azl_provider_check(const char* name);
+
 /** Frees text that a function returned through a `char**`. */
 AZL_API void azl_text_release(char* text);
 
@@ -244,6 +249,15 @@ AZL_API azl_status* azl_options_set_cache_folder(azl_options* options, const cha
 /** Asks for a provider, after those already added. The CPU always comes last. Loading fails if the
  *  provider is unavailable. */
 AZL_API azl_status* azl_options_add_provider(azl_options* options, const char* name);
+
+/** Sets an option, such as "device_id", of a provider that has been added under this name. */
+AZL_API azl_status* azl_options_set_provider_option(azl_options* options, const char* provider,
+                                                    const char* key, const char* value);
+
+/** Sets a config entry, under ONNX Runtime's key: "session.disable_cpu_ep_fallback" to "1". Keys
+ *  that Azolla does not know have no effect. */
+AZL_API azl_status* azl_options_set_config(azl_options* options, const char* key,
+                                           const char* value);
 
 /** A loaded model. */
 typedef struct azl_session azl_session;

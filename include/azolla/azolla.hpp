@@ -271,6 +271,9 @@ struct ValueInfo {
   bool has_default;  ///< Whether it is an input that a run may leave out.
 };
 
+/// Keys and their values.
+using KeyValues = std::vector<std::pair<std::string, std::string>>;
+
 /// How to load a model. The setters chain, and are described in azolla.h.
 class Options {
  public:
@@ -299,8 +302,16 @@ class Options {
     return apply(azl_options_set_cache_folder(get(), folder.c_str()));
   }
 
-  Options& add_provider(const std::string& name) {
-    return apply(azl_options_add_provider(get(), name.c_str()));
+  Options& add_provider(const std::string& name, const KeyValues& provider_options = {}) {
+    apply(azl_options_add_provider(get(), name.c_str()));
+    for (const auto& [key, value] : provider_options) {
+      apply(azl_options_set_provider_option(get(), name.c_str(), key.c_str(), value.c_str()));
+    }
+    return *this;
+  }
+
+  Options& set_config(const std::string& key, const std::string& value) {
+    return apply(azl_options_set_config(get(), key.c_str(), value.c_str()));
   }
 
   /// The C handle, which this object still owns.
@@ -418,8 +429,8 @@ class Session {
   }
 
   /// The model's own metadata, as keys and values.
-  std::vector<std::pair<std::string, std::string>> metadata() const {
-    std::vector<std::pair<std::string, std::string>> entries;
+  KeyValues metadata() const {
+    KeyValues entries;
     while (const char* key = azl_session_metadata_key(get(), entries.size())) {
       entries.emplace_back(key, azl_session_metadata_value(get(), entries.size()));
     }

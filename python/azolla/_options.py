@@ -34,6 +34,11 @@ class SessionOptions:
         self.memory_limit = 0
         self.cache_folder: str | os.PathLike[str] | None = None
         self._dims: dict[str, int] = {}
+        self._config: dict[str, str] = {}
+
+    def add_session_config_entry(self, key: str, value: str) -> None:
+        """Sets one of ONNX Runtime's config entries."""
+        self._config[key] = value
 
     def add_free_dimension_override_by_name(self, dim_name: str, dim_value: int) -> None:
         """Fixes the size of the inputs' axes that are called `dim_name`."""
@@ -49,6 +54,8 @@ class SessionOptions:
         options.set_cache_folder(os.fspath(self.cache_folder or ""))
         for name, size in self._dims.items():
             options.set_dim(name, size)
+        for key, value in self._config.items():
+            options.set_config(key, value)
         return options
 
 

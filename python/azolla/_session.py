@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from . import _core, _values
-from ._errors import InvalidArgument
+from ._errors import AzollaError, InvalidArgument
 from ._options import SessionOptions
 
 Provider = str | tuple[str, Mapping[str, Any]]
@@ -46,18 +46,20 @@ def get_available_providers() -> list[str]:
     return [name for name, problem in _core.provider_problems().items() if problem is None]
 
 
-def _usable_providers(providers: Sequence[Provider]) -> list[str]:
+def _usable_providers(
+    providers: Sequence[Provider], provider_options: Sequence[Mapping[str, Any]] | None
+) -> dict[str, dict[str, str]]:
     if isinstance(providers, str):
         raise TypeError("providers must be a list, not a str")
-    problems = _core.provider_problems()
-    usable = []
-    for name in dict.fromkeys(item if isinstance(item, str) else item[0] for item in providers):
-        problem = problems.get(name, "Azolla has no such provider")
-        if problem is None:
-            usable.append(name)
-        else:
-            available = ", ".join(get_available_providers())
-            warnings.warn(f"{name} is not used: {problem}. Available: {available}", stacklevel=3)
+    usable: dict[str, dict[str, str]] = {}
+    for index, item in enumerate(providers):
+        given = provider_options[index] if provider_options else {}
+        name, options = (item, given) if isinstance(item, str) else item
+        try:
+            _core.check_provider(name)
+            usable.setdefault(name, {str(key): str(value) for key, value in options.items()})
+        except AzollaError as error:
+            warnings.warn(f"{name} is not used: {error}", stacklevel=3)
     return usable
 
 
@@ -97,11 +99,12 @@ class InferenceSession(_core.Session):
         path_or_bytes: str | bytes | os.PathLike[str],
         sess_options: SessionOptions | None = None,
         providers: Sequence[Provider] | None = None,
+        provider_options: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
         """Loads a model. A provider that is unavailable is left out, with a warning."""
         options = (sess_options or SessionOptions())._to_native()
-        for name in _usable_providers(providers or []):
-            options.add_provider(name)
+        for name, chosen in _usable_providers(providers or [], provider_options).items():
+            options.add_provider(name, list(chosen.items()))
         super().__init__(_model_source(path_or_bytes), options)
         self._declared_inputs = [
             (name, _values.Type.from_native(fields), has_default)

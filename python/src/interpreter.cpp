@@ -43,6 +43,12 @@ ReleasedGil::~ReleasedGil() {
   take_gil();
 }
 
+HeldGil::HeldGil() : previous_(or_sleep(PyGILState_Ensure)) {}
+
+HeldGil::~HeldGil() {
+  PyGILState_Release(previous_);
+}
+
 int handle_signals(void*) {
   take_gil();
   const int result = or_sleep(PyErr_CheckSignals);

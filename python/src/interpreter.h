@@ -29,6 +29,18 @@ class ReleasedGil {
   ~ReleasedGil();
 };
 
+// Enters the interpreter until the end of the scope, from any thread, in it already or not.
+class HeldGil {
+ public:
+  HeldGil();
+  HeldGil(const HeldGil&) = delete;
+  HeldGil& operator=(const HeldGil&) = delete;
+  ~HeldGil();
+
+ private:
+  PyGILState_STATE previous_;
+};
+
 // Runs Python's signal handlers from inside a ReleasedGil. If one raises, the exception stays set
 // and the result is not 0.
 int handle_signals(void* unused);

@@ -1,6 +1,8 @@
 #include "session.h"
 
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include <array>
 #include <cstring>
@@ -271,7 +273,8 @@ void bind_options(nb::module_& module) {
       .def("set_cache_folder", &Options::set_cache_folder, chained)
       .def("set_memory_limit", &Options::set_memory_limit, chained)
       .def("set_dim", &Options::set_dim, chained)
-      .def("add_provider", &Options::add_provider, chained);
+      .def("add_provider", &Options::add_provider, chained)
+      .def("set_config", &Options::set_config, chained);
 
   nb::class_<InterruptibleRunOptions>(module, "RunOptions")
       .def(nb::init<>())

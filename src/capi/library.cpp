@@ -1,6 +1,7 @@
 // The C ABI: facts about the library, and the tools.
 
 #include "capi/boundary.h"
+#include "session/pipeline.h"
 #include "session/session.h"
 #include "tools/tools.h"
 
@@ -33,6 +34,12 @@ const char* azl_provider_unavailable_reason(size_t index) {
   const ProviderStatus* provider = find_provider(index);
   if (provider == nullptr || provider->unavailable_reason.empty()) return nullptr;
   return provider->unavailable_reason.c_str();
+}
+
+azl_status* azl_provider_check(const char* name) {
+  return guarded([&] {
+    const Pipeline pipeline({.threads = 1, .providers = {{required(name, "the provider's name")}}});
+  });
 }
 
 azl_status* azl_tool_run(const char* tool, const char* request, azl_progress progress,

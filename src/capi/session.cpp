@@ -1,5 +1,7 @@
 // The C ABI: options, loading, and facts about a loaded model.
 
+#include <algorithm>
+
 #include "capi/boundary.h"
 #include "capi/handles.h"
 #include "formats/onnx_reader.h"
@@ -91,6 +93,24 @@ azl_status* azl_options_set_cache_folder(azl_options* options, const char* folde
 azl_status* azl_options_add_provider(azl_options* options, const char* name) {
   return change(options, [&](SessionOptions& session) {
     session.providers.push_back({required(name, "the provider's name")});
+  });
+}
+
+azl_status* azl_options_set_provider_option(azl_options* options, const char* provider,
+                                            const char* key, const char* value) {
+  return change(options, [&](SessionOptions& session) {
+    const std::string_view name = required(provider, "the provider's name");
+    const auto added = std::ranges::find(session.providers, name, &ProviderChoice::name);
+    if (added == session.providers.end()) {
+      fail(ErrorCode::kInvalidArgument, "the provider \"{}\" has not been added", name);
+    }
+    added->options.emplace_back(required(key, "the key"), required(value, "the value"));
+  });
+}
+
+azl_status* azl_options_set_config(azl_options* options, const char* key, const char* value) {
+  return change(options, [&](SessionOptions& session) {
+    session.config.emplace_back(required(key, "the key"), required(value, "the value"));
   });
 }
 

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -12,6 +13,13 @@
 namespace azl::onnx {
 
 using StringPairs = std::vector<std::pair<std::string, std::string>>;
+
+// The message that something was read from, if any. The writer takes from it every field that the
+// structs here do not hold.
+struct Original {
+  std::shared_ptr<const Storage> storage;
+  std::string_view bytes;
+};
 
 // Unknown when it has neither a size nor a name. A negative size in the file counts as none.
 struct Dimension {
@@ -34,6 +42,7 @@ std::string to_string(const Type& type);
 struct ValueInfo {
   std::string name;
   Type type;
+  Original original;
 };
 
 struct Graph;
@@ -65,6 +74,7 @@ struct Attribute {
   std::vector<Tensor> tensors;
   std::shared_ptr<const Graph> graph;
   std::shared_ptr<const Type> type;
+  Original original;
 };
 
 struct Node {
@@ -75,11 +85,14 @@ struct Node {
   std::vector<std::string> inputs;  // An empty name is an omitted input or output.
   std::vector<std::string> outputs;
   std::vector<Attribute> attributes;
+  Original original;
 };
 
 struct Initializer {
   std::string name;
   Tensor tensor;
+  Original original;
+  bool is_sparse = false;  // Whether the original is. It is written so while it is unchanged.
 };
 
 struct Graph {
@@ -89,6 +102,10 @@ struct Graph {
   std::vector<Initializer> initializers;  // Sparse ones included, made dense.
   std::vector<ValueInfo> inputs;
   std::vector<ValueInfo> outputs;
+
+  // The reader leaves `value_info` in the original. If this is set, it is written instead.
+  std::optional<std::vector<ValueInfo>> value_info;
+  Original original;
 };
 
 struct Opset {
@@ -105,6 +122,14 @@ struct Function {
   std::vector<Attribute> attribute_defaults;
   std::vector<Node> nodes;
   std::vector<Opset> opsets;
+  Original original;
+};
+
+// A file of external data, mapped.
+struct DataFile {
+  std::string location;  // As the model names it.
+  std::string real_path;
+  Original contents;
 };
 
 struct Model {
@@ -118,6 +143,8 @@ struct Model {
   std::vector<Opset> opsets;
   std::vector<Function> functions;
   Graph graph;
+  std::vector<DataFile> data_files;
+  Original original;
 };
 
 }  // namespace azl::onnx

@@ -6,6 +6,8 @@ option(AZOLLA_BUILD_PYTHON "Build the Python package" OFF)
 option(AZOLLA_WERROR "Treat compiler warnings as errors" OFF)
 set(AZOLLA_ISAS "all" CACHE STRING
     "Instruction sets to build kernels for: all, native, or a list such as baseline;avx2")
+set(AZOLLA_PLUGINS "all" CACHE STRING
+    "Plugins to build where their libraries are found: all, none, or a list such as jit;gpu")
 set(AZOLLA_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -13,6 +15,12 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
 endif()
 
 include(GNUInstallDirs)
+if(SKBUILD)
+  set(AZOLLA_LIBRARY_DESTINATION azolla)
+else()
+  set(AZOLLA_LIBRARY_DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()
+
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Modules.cmake)
@@ -21,6 +29,7 @@ add_subdirectory(src)
 add_subdirectory(src/tools)
 add_subdirectory(src/capi)
 add_subdirectory(cli)
+add_subdirectory(providers)
 
 if(AZOLLA_BUILD_PYTHON)
   add_subdirectory(python)

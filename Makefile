@@ -45,7 +45,7 @@ build: configure
 	cmake --build --preset test
 
 package: configure
-	cmake --build --preset test --target azolla_python
+	cmake --build --preset test --target azolla_python azolla_providers
 
 configure: setup
 	cmake --preset test -DPython_EXECUTABLE="$(VENV)/bin/python" --log-level=WARNING

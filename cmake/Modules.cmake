@@ -72,3 +72,31 @@ function(azolla_add_simd_kernels target)
     target_compile_definitions(${target} PUBLIC AZL_BUILT_${upper})
   endforeach()
 endfunction()
+
+# Lets a shared library export only the functions whose names begin with azl_.
+function(azolla_limit_exports target)
+  if(NOT CMAKE_SYSTEM_NAME MATCHES "^(Linux|Android|FreeBSD)$")
+    return()
+  endif()
+  # Hidden visibility alone would still export the standard library's templates. The library is
+  # never unloaded, because its worker threads live as long as the process.
+  set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
+  set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports})
+  if(NOT AZOLLA_SANITIZE)
+    target_link_options(${target} PRIVATE LINKER:--no-undefined)
+  endif()
+endfunction()
+
+# Adds the definition of azl::source_id() to `target`.
+function(azolla_add_source_id target)
+  set(folder ${PROJECT_SOURCE_DIR}/src)
+  set(output ${CMAKE_CURRENT_BINARY_DIR}/source_id.cpp)
+  string(JOIN "-" isas ${AZOLLA_BUILT_ISAS})
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/*.h ${folder}/*.cpp)
+  add_custom_command(OUTPUT ${output} DEPENDS ${files} VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${folder} -DOUTPUT=${output}
+            -DCOMPILER=${CMAKE_CXX_COMPILER_ID}${CMAKE_CXX_COMPILER_VERSION}${isas}
+            -P ${PROJECT_SOURCE_DIR}/cmake/SourceId.cmake)
+  target_sources(${target} PRIVATE ${output})
+endfunction()

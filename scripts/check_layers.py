@@ -12,7 +12,7 @@ LEVELS = [
     ["tensor", "shape"],
     ["kernels", "formats", "ir"],
     ["ops"],
-    ["import", "passes", "runtime"],
+    ["import", "passes", "autodiff", "runtime"],
     ["cpu"],
     ["session"],
     ["tools"],

@@ -16,13 +16,4 @@ if(NOT SKBUILD)
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 endif()
 
-if(CMAKE_SYSTEM_NAME MATCHES "^(Linux|Android|FreeBSD)$")
-  # Hidden visibility alone would still export the standard library's templates. The library is
-  # never unloaded, because its worker threads live as long as the process.
-  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-  target_link_options(azolla PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
-  set_target_properties(azolla PROPERTIES LINK_DEPENDS ${exports})
-  if(NOT AZOLLA_SANITIZE)
-    target_link_options(azolla PRIVATE LINKER:--no-undefined)
-  endif()
-endif()
+azolla_limit_exports(azolla)

@@ -10,21 +10,13 @@
 namespace azl::cpu {
 namespace {
 
-KernelPointer make_table_kernel(KernelSetup& setup) {
-  const Node& node = setup.node();
-  const KernelRow* row = find_kernel(node);
-  if (row == nullptr) {
-    fail(ErrorCode::kUnsupported, "there is no CPU kernel for {}({})", node.op().name(),
-         joined(node.inputs(), ", "));
-  }
-  return row->make(setup);
-}
-
-class CpuProvider final : public Provider {
+class CpuProvider final : public PartProvider {
  public:
   std::string_view name() const override { return "CPUExecutionProvider"; }
 
-  bool claims(const Node& /*node*/) const override { return true; }
+  Refusal refuse(const Node& /*node*/, const CompileContext& /*context*/) const override {
+    return {};
+  }
 
   Graph lower(const Graph& graph, const CompileContext& context) const override {
     return cpu::lower(graph, context.optimize);
@@ -78,7 +70,17 @@ class CpuEvaluator final : public Evaluator {
 
 }  // namespace
 
-const Provider& provider() {
+KernelPointer make_table_kernel(KernelSetup& setup) {
+  const Node& node = setup.node();
+  const KernelRow* row = find_kernel(node);
+  if (row == nullptr) {
+    fail(ErrorCode::kUnsupported, "there is no CPU kernel for {}({})", node.op().name(),
+         joined(node.inputs(), ", "));
+  }
+  return row->make(setup);
+}
+
+const PartProvider& provider() {
   static const CpuProvider instance;
   return instance;
 }

@@ -5,7 +5,10 @@
 
 namespace azl::cpu {
 
-const Provider& provider();
+const PartProvider& provider();
+
+// The kernel for a node of a graph that this provider has lowered.
+KernelPointer make_table_kernel(KernelSetup& setup);
 
 // Folds constants with the CPU's kernels. Under a `memory_limit`, an evaluation may take that many
 // bytes beyond what is in proportion to the weights that it reads.

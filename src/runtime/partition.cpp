@@ -2,39 +2,139 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
+#include "ir/basic_ops.h"
 #include "ir/recipe.h"
+#include "ir/remarks.h"
+#include "ops/control_flow.h"
 #include "ops/movement.h"
-#include "shape/analysis.h"
+#include "ops/view.h"
+#include "runtime/settings.h"
+#include "shape/symbols.h"
 
 namespace azl {
 namespace {
 
+using Mapping = std::unordered_map<Value, Value, ValueHash>;
+using Group = std::vector<const Node*>;
+
 bool can_leave_the_cpu(const Node& node) {
   if (node.is_constant() || node.op().traits().has_effects || !node.bound_symbols().empty())
     return false;
-  const auto is_plain = [](Value x) {
-    return !x || (!x.type().is_opaque() && !any_late(x.shape()));
-  };
+  const auto is_plain = [](Value x) { return !x || !x.type().is_opaque(); };
   const Values outputs = node.outputs();
   return std::all_of(node.inputs().begin(), node.inputs().end(), is_plain) &&
-         std::all_of(outputs.begin(), outputs.end(), is_plain) && !any_late(node.op().parameters());
+         std::all_of(outputs.begin(), outputs.end(), is_plain);
 }
+
+void copy_with(const Node& node, Values operands, Graph& graph, Mapping& mapping) {
+  graph.set_origin(node.origin());
+  const Values results = graph.copy(node, std::move(operands));
+  for (size_t i = 0; i < results.size(); ++i) mapping[node.output(i)] = results[i];
+}
+
+Values mapped(const Values& values, const Mapping& mapping) {
+  Values result;
+  for (const Value value : values) result.push_back(value ? mapping.at(value) : Value());
+  return result;
+}
+
+// The values that a group takes from outside, constants excepted.
+Values entering_values(const Group& group) {
+  std::unordered_set<Value, ValueHash> seen;
+  Values entering;
+  for (const Node* node : group) {
+    for (const Value input : node->inputs()) {
+      if (input && !input.is_constant() && seen.insert(input).second) entering.push_back(input);
+    }
+    for (const Value output : node->outputs()) seen.insert(output);
+  }
+  return entering;
+}
+
+// The outputs of a group that something outside it uses.
+Values escaping_values(const Group& group) {
+  std::unordered_map<Value, int, ValueHash> inner_uses;
+  for (const Node* node : group) {
+    for (const Value input : node->inputs()) ++inner_uses[input];
+  }
+  Values escaping;
+  for (const Node* node : group) {
+    for (const Value output : node->outputs()) {
+      if (node->use_count(output.index()) > inner_uses[output]) escaping.push_back(output);
+    }
+  }
+  return escaping;
+}
+
+// The symbols in a group's sizes that are no whole axis of a value that enters it.
+Shape hidden_symbols(const Group& group, const Values& entering) {
+  std::unordered_set<Dim, DimHash> seen;
+  for (const Value value : entering) seen.insert(value.shape().begin(), value.shape().end());
+  Shape hidden;
+  const auto visit = [&](const Shape& sizes) {
+    for (const Dim& size : sizes) {
+      for_each_symbol(size, [&](const Dim& symbol) {
+        if (seen.insert(symbol).second) hidden.push_back(symbol);
+      });
+    }
+  };
+  for (const Value value : entering) visit(value.shape());
+  for (const Node* node : group) {
+    visit(node->op().parameters());
+    for (const Type& type : node->types()) visit(type.shape);
+  }
+  return hidden;
+}
+
+Type carrier_type(const Dim& symbol) {
+  return {DType::kBool, {0, symbol}};
+}
+
+// A group as a graph of its own.
+struct Part {
+  explicit Part(const Group& group)
+      : entering(entering_values(group)),
+        escaping(escaping_values(group)),
+        symbols(hidden_symbols(group, entering)),
+        graph(group.front()->graph().successor()) {
+    GraphOptions options = graph.options();
+    options.speculate = false;
+    graph.set_options(std::move(options));
+    Mapping inner;
+    for (const Value value : entering) inner[value] = graph.add_input(value.type());
+    for (const Dim& symbol : symbols) graph.add_input(carrier_type(symbol));
+    for (const Node* node : group) {
+      for (const Value input : node->inputs()) {
+        if (input && !inner.contains(input)) inner[input] = instantiate(recipe_of(input), graph);
+      }
+      copy_with(*node, mapped(node->inputs(), inner), graph, inner);
+    }
+    graph.finish(mapped(escaping, inner));
+  }
+
+  Values entering;
+  Values escaping;
+  Shape symbols;
+  Graph graph;
+};
 
 // Keeps one group open at a time. Other nodes are copied ahead of it until one needs its results.
 class Partitioner {
  public:
-  Partitioner(const Graph& graph, const CompileContext& context)
+  Partitioner(const Graph& graph, const CompileContext& context, bool has_device)
       : old_(&graph),
         context_(&context),
+        has_device_(has_device),
         graph_(graph.successor()),
         in_group_(graph.nodes().size()) {}
 
-  void add(const Node& node, const Provider* provider) {
+  void add(const Node& node, const PartProvider* provider) {
     const bool needs_group = std::any_of(node.inputs().begin(), node.inputs().end(),
                                          [&](Value x) { return x && in_group_[x.node().id()]; });
     if (provider != provider_ && (provider != nullptr || needs_group)) close_group();
-    if (provider == nullptr) return copy(node, graph_, outer_);
+    if (provider == nullptr) return leave_to_cpu(node);
     provider_ = provider;
     group_.push_back(&node);
     in_group_[node.id()] = true;
@@ -47,95 +147,113 @@ class Partitioner {
   }
 
  private:
-  using Mapping = std::unordered_map<Value, Value, ValueHash>;
-
-  static Values mapped(const Values& values, const Mapping& mapping) {
-    Values result;
-    for (const Value value : values) result.push_back(value ? mapping.at(value) : Value());
-    return result;
+  const Device* device_of(Value value) const {
+    const auto* call = value.from<Call>();
+    return call != nullptr ? call->provider->device() : nullptr;
   }
 
-  static void copy(const Node& node, Graph& graph, Mapping& mapping) {
-    graph.set_origin(node.origin());
-    const Values results = graph.copy(node, mapped(node.inputs(), mapping));
-    for (size_t i = 0; i < results.size(); ++i) mapping[node.output(i)] = results[i];
+  Value on_host(Value value) {
+    const bool is_given = has_device_ && value.from<Input>() != nullptr;
+    const bool may_be_away = device_of(value) != nullptr || (is_given && !value.type().is_opaque());
+    return may_be_away ? emit(Fetch{}, {value}) : value;
   }
 
-  // A part's sizes are expressions over the whole graph's symbols. Each symbol reaches it as an
-  // axis of an empty tensor.
-  Values pass_symbols(Graph& part) {
-    Values carriers;
-    for (const Value input : old_->inputs()) {
-      for (const Dim& size : input.shape()) {
-        if (!size.is_symbol()) continue;
-        carriers.push_back(full(graph_, {0, size}, 0, DType::kBool));
-        part.add_input(carriers.back().type());
-      }
-    }
-    return carriers;
-  }
-
-  // The outputs of the group that something outside it uses.
-  Values escaping_values() const {
-    std::unordered_map<Value, int, ValueHash> inner_uses;
-    for (const Node* node : group_) {
-      for (const Value input : node->inputs()) ++inner_uses[input];
-    }
-    Values escaping;
-    for (const Node* node : group_) {
-      for (const Value output : node->outputs()) {
-        if (node->use_count(output.index()) > inner_uses[output]) escaping.push_back(output);
-      }
-    }
-    return escaping;
+  void leave_to_cpu(const Node& node) {
+    graph_.set_origin(node.origin());
+    Values operands = mapped(node.inputs(), outer_);
+    for (Value& operand : operands) operand = on_host(operand);
+    copy_with(node, std::move(operands), graph_, outer_);
   }
 
   void close_group() {
     if (group_.empty()) return;
-    graph_.set_origin(group_.front()->origin());
-    Graph part({old_->options().evaluator});
-    Values operands = pass_symbols(part);
-    Mapping inner;
-    for (const Node* node : group_) {
-      for (const Value input : node->inputs()) {
-        if (!input || inner.contains(input)) continue;
-        inner[input] = input.is_constant() ? instantiate(recipe_of(input), part)
-                                           : part.add_input(input.type());
-        if (!input.is_constant()) operands.push_back(outer_.at(input));
-      }
-      copy(*node, part, inner);
+    const Part part(group_);
+    const bool may_refuse = context_->settings == nullptr || context_->settings->cpu_fallback;
+    if (const Refusal why =
+            may_refuse ? provider_->refuse_part(part.graph, *context_) : Refusal()) {
+      remark(*group_.front(), "{} leaves {} nodes from here to the CPU: {}", provider_->name(),
+             group_.size(), *why);
+      for (const Node* node : group_) leave_to_cpu(*node);
+    } else {
+      add_call(part);
     }
-    const Values escaping = escaping_values();
-    part.finish(mapped(escaping, inner));
-
-    Call call{provider_->name(), provider_->compile(provider_->lower(part, *context_), *context_)};
-    for (const Value value : escaping) call.results.push_back(value.type());
-    const Values results = graph_.add(make_op(std::move(call)), std::move(operands));
-    for (size_t i = 0; i < results.size(); ++i) outer_[escaping[i]] = results[i];
     for (const Node* node : std::exchange(group_, {})) in_group_[node->id()] = false;
     provider_ = nullptr;
   }
 
+  Origin group_origin() const {
+    std::unordered_set<const OnnxSource*> seen;
+    Origin origin;
+    for (const Node* node : group_) {
+      for (const auto& source : node->origin()) {
+        if (seen.insert(source.get()).second) origin.push_back(source);
+      }
+    }
+    return origin;
+  }
+
+  void add_call(const Part& part) {
+    graph_.set_origin(group_.front()->origin());
+    Values operands = mapped(part.entering, outer_);
+    for (Value& operand : operands) {
+      if (provider_->device() == nullptr) operand = on_host(operand);
+    }
+    for (const Dim& symbol : part.symbols) {
+      operands.push_back(full(graph_, carrier_type(symbol).shape, 0, DType::kBool));
+    }
+    Call call{provider_, std::make_shared<Graph>(provider_->lower(part.graph, *context_))};
+    for (const Value value : part.escaping) call.results.push_back(value.type());
+    graph_.set_origin(group_origin());
+    const Values results = graph_.add(make_op(std::move(call)), std::move(operands));
+    for (size_t i = 0; i < results.size(); ++i) outer_[part.escaping[i]] = results[i];
+  }
+
   const Graph* old_;
   const CompileContext* context_;
+  bool has_device_;
   Graph graph_;
   Mapping outer_;
-  const Provider* provider_ = nullptr;
-  std::vector<const Node*> group_;
+  const PartProvider* provider_ = nullptr;
+  Group group_;
   std::vector<bool> in_group_;
 };
 
+template <class... Ops>
+bool is_one_of(const Node& node) {
+  return ((node.as<Ops>() != nullptr) || ...);
+}
+
+const PartProvider* first_taker(const Node& node, std::span<const PartProvider* const> providers,
+                                const CompileContext& context) {
+  if (!can_leave_the_cpu(node)) return nullptr;
+  for (const PartProvider* provider : providers) {
+    const Refusal why = provider->refuse(node, context);
+    if (!why) return provider;
+    if (!is_bookkeeping(node)) remark(node, "{} does not take it: {}", provider->name(), *why);
+  }
+  return nullptr;
+}
+
 }  // namespace
 
-Graph partition(const Graph& graph, std::span<const Provider* const> providers,
+bool is_bookkeeping(const Node& node) {
+  const auto is_empty = [](const Type& type) { return !type.is_opaque() && type.count().is(0); };
+  return node.is_constant() || std::all_of(node.types().begin(), node.types().end(), is_empty) ||
+         is_one_of<Input, DimTensor, ReadDims, Reshape, View, Call, Fetch, If, Loop, Deferred>(
+             node);
+}
+
+bool runs_as_kernel(const Node& node) {
+  return !node.is_constant() && !is_one_of<Input, Check, ReadDims, Reshape, View>(node);
+}
+
+Graph partition(const Graph& graph, std::span<const PartProvider* const> providers,
                 const CompileContext& context) {
-  Partitioner partitioner(graph, context);
+  const bool has_device = std::any_of(providers.begin(), providers.end(),
+                                      [](const auto* provider) { return provider->device(); });
+  Partitioner partitioner(graph, context, has_device);
   for (const Node* node : graph.nodes()) {
-    const auto claimant =
-        std::find_if(providers.begin(), providers.end(), [&](const Provider* provider) {
-          return can_leave_the_cpu(*node) && provider->claims(*node);
-        });
-    partitioner.add(*node, claimant != providers.end() ? *claimant : nullptr);
+    partitioner.add(*node, first_taker(*node, providers, context));
   }
   return partitioner.finish();
 }

@@ -1,55 +1,126 @@
 #include "session/pipeline.h"
 
+#include <algorithm>
+
+#include "base/file.h"
+#include "base/user_folders.h"
 #include "cpu/provider.h"
+#include "ir/remarks.h"
 #include "passes/pipeline.h"
 #include "runtime/partition.h"
+#include "runtime/program.h"
+#include "session/plugins.h"
 
 namespace azl {
 namespace {
 
-std::vector<const Provider*> known_providers() {
-  return {&cpu::provider()};
-}
+constexpr std::string_view kNoFallbackKey = "session.disable_cpu_ep_fallback";
 
-const Provider& find_provider(std::string_view name) {
-  std::vector<std::string_view> names;
-  for (const Provider* provider : known_providers()) {
-    if (provider->name() == name) return *provider;
-    names.push_back(provider->name());
+Settings settings_from(const SessionOptions& options) {
+  Settings settings{.cpu_fallback = value_for(options.config, kNoFallbackKey) != "1",
+                    .code_cache_folder = options.cache_folder};
+  const std::string shared = user_cache_folder();
+  if (options.cache_folder.empty() && !shared.empty()) {
+    settings.code_cache_folder = join_path(join_path(shared, "azolla"), "code");
   }
-  fail(ErrorCode::kInvalidArgument, "there is no provider \"{}\"; there are: {}", name,
-       joined(names, ", "));
+  return settings;
 }
 
 }  // namespace
 
-std::vector<ProviderStatus> provider_statuses() {
-  std::vector<ProviderStatus> statuses;
-  for (const Provider* provider : known_providers()) {
-    statuses.push_back({std::string(provider->name()), ""});
+Pipeline::Pipeline(const SessionOptions& options)
+    : settings_(settings_from(options)),
+      context_{Threads(options.threads), options.optimize, &constants_, this, &settings_} {
+  const auto is_listed = [&](std::string_view name) {
+    return std::find(provider_names_.begin(), provider_names_.end(), name) != provider_names_.end();
+  };
+  for (const ProviderChoice& choice : options.providers) {
+    const std::string_view name = main_provider_name(choice.name);
+    if (is_listed(name)) continue;
+    provider_names_.emplace_back(name);
+    // The CPU takes every node, which leaves none for the providers after it.
+    if (!is_listed(kCpuProviderName)) add_provider(make_provider(name, choice.options));
   }
-  return statuses;
+  if (!is_listed(kCpuProviderName)) provider_names_.emplace_back(kCpuProviderName);
 }
 
-Pipeline::Pipeline(const SessionOptions& options)
-    : context_{Threads(options.threads), options.optimize, &constants_, this} {
-  for (const ProviderChoice& choice : options.providers) {
-    const Provider& provider = find_provider(choice.name);
-    if (&provider == &cpu::provider()) continue;
-    preferred_.push_back(&provider);
-    provider_names_.emplace_back(provider.name());
+void Pipeline::add_provider(std::unique_ptr<const Provider> provider) {
+  if (const KernelProvider* kernels = provider->as_kernel_provider()) {
+    kernel_providers_.push_back(kernels);
+  } else if (const PartProvider* parts = provider->as_part_provider(); parts->device() == nullptr) {
+    part_providers_.push_back(parts);
+  } else if (device_ == nullptr) {
+    // A session uses one device: the first.
+    part_providers_.push_back(parts);
+    device_ = parts->device();
+  } else {
+    return;
   }
-  provider_names_.emplace_back(cpu::provider().name());
+  providers_.push_back(std::move(provider));
 }
 
 Graph Pipeline::lower(const Graph& graph) const {
-  Graph portable = context_.optimize ? optimize(graph) : stabilize(graph);
-  if (!preferred_.empty()) portable = partition(portable, preferred_, context_);
-  return cpu::provider().lower(portable, context_);
+  Graph current = context_.optimize ? optimize(graph) : stabilize(graph);
+  for (const PartProvider* provider : part_providers_) {
+    current = provider->prepare(std::move(current), context_);
+  }
+  if (!part_providers_.empty()) current = partition(current, part_providers_, context_);
+  for (const KernelProvider* provider : kernel_providers_) {
+    current = provider->prepare(std::move(current), context_);
+  }
+  current = cpu::provider().lower(current, context_);
+  for (const KernelProvider* provider : kernel_providers_) {
+    current = provider->finish(std::move(current), context_);
+  }
+  return current;
+}
+
+const KernelProvider* Pipeline::kernel_provider_of(const Node& node) const {
+  if (!runs_as_kernel(node)) return nullptr;
+  for (const KernelProvider* provider : kernel_providers_) {
+    const Refusal why = provider->refuse(node, context_);
+    if (!why) return provider;
+    if (!is_bookkeeping(node)) remark(node, "{} does not take it: {}", provider->name(), *why);
+  }
+  return nullptr;
+}
+
+std::string_view Pipeline::provider_of(const Node& node) const {
+  if (const auto* call = node.as<Call>()) return call->provider->name();
+  const KernelProvider* provider = kernel_provider_of(node);
+  return provider != nullptr ? provider->name() : kCpuProviderName;
+}
+
+void Pipeline::refuse_fallback(const Node& node) const {
+  std::string reasons;
+  for (const auto& provider : providers_) {
+    if (const Refusal why = provider->refuse(node, context_)) {
+      reasons += formatted("; {} does not take it: {}", provider->name(), *why);
+    }
+  }
+  fail(ErrorCode::kUnsupported, "it would run on the CPU, which {} forbids{}", kNoFallbackKey,
+       reasons);
 }
 
 ExecutablePointer Pipeline::compile(const Graph& graph) const {
-  return cpu::provider().compile(lower(graph), context_);
+  const Graph lowered = lower(graph);
+  std::vector<KernelFactory*> factory_of(lowered.nodes().size());
+  std::vector<std::unique_ptr<KernelFactory>> factories;
+  for (const KernelProvider* provider : kernel_providers_) {
+    std::vector<const Node*> taken;
+    std::copy_if(lowered.nodes().begin(), lowered.nodes().end(), std::back_inserter(taken),
+                 [&](const Node* node) { return kernel_provider_of(*node) == provider; });
+    if (taken.empty()) continue;
+    factories.push_back(provider->plan_kernels(taken, context_));
+    for (const Node* node : taken) factory_of[node->id()] = factories.back().get();
+  }
+  const auto make_kernel = [&](KernelSetup& setup) {
+    KernelFactory* factory = factory_of[setup.node().id()];
+    if (KernelPointer kernel = factory != nullptr ? factory->make(setup) : nullptr) return kernel;
+    if (!settings_.cpu_fallback && !is_bookkeeping(setup.node())) refuse_fallback(setup.node());
+    return cpu::make_table_kernel(setup);
+  };
+  return make_program(make_schedule(lowered, context_, make_kernel));
 }
 
 }  // namespace azl

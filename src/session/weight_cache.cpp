@@ -25,10 +25,10 @@ std::unique_ptr<PackFile> open_pack_file(const SessionOptions& options, const Th
     fail(ErrorCode::kUnsupported, "a cache folder needs Azolla to be linked with a build id");
   }
   const CpuExtensions& extensions = cpu_extensions();
-  std::string setting =
-      formatted("{} {} {} {} {} {} {}", options.model.name, kernels::active_isa(),
-                extensions.avx512_vnni, extensions.avx_vnni, extensions.arm_dot_product,
-                options.optimize, joined(options.providers, " "));
+  std::string setting = formatted("{} {} {} {} {} {}", options.model.name, kernels::active_isa(),
+                                  extensions.avx512_vnni, extensions.avx_vnni,
+                                  extensions.arm_dot_product, options.optimize);
+  for (const ProviderChoice& provider : options.providers) setting += " " + provider.name;
   for (const auto& [name, size] : options.dim_overrides) setting += formatted(" {}={}", name, size);
   make_folders(options.cache_folder);
   const std::string name = formatted("{:016x}.azolla-weights", hash_text(setting));

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "base/error.h"
+#include "shape/symbols.h"
 
 namespace azl {
 namespace {
@@ -51,9 +52,10 @@ Interval operator+(Interval a, Interval b) {
           add_bounds(a.highest, b.highest, kUnboundedAbove)};
 }
 
+std::atomic<uint64_t> last_id = 0;
+
 uint64_t next_id() {
-  static std::atomic<uint64_t> counter = 0;
-  return ++counter;
+  return ++last_id;
 }
 
 bool atom_before(const AtomRef& a, const AtomRef& b) {
@@ -220,6 +222,19 @@ bool Dim::operator==(const Dim& other) const {
                     [](const DimTerm& x, const DimTerm& y) {
                       return x.coefficient == y.coefficient && same_factors(x, y);
                     });
+}
+
+void for_each_symbol(const Dim& dim, FunctionRef<void(const Dim&)> visit) {
+  for (const DimTerm& term : terms_of(dim)) {
+    for (const AtomRef& atom : term.factors) {
+      if (atom->kind == DimAtom::Kind::kSymbol) visit(atom_dim(atom));
+      for (const Dim& operand : atom->operands) for_each_symbol(operand, visit);
+    }
+  }
+}
+
+void number_symbols_from(uint64_t first) {
+  last_id = first;
 }
 
 }  // namespace azl

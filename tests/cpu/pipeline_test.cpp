@@ -91,10 +91,13 @@ TEST(ConstantCache, PacksOnceWhileTheResultIsHeld) {
 }
 
 // Claims elementwise nodes, and has the CPU compile them.
-class ElementwiseProvider final : public Provider {
+class ElementwiseProvider final : public PartProvider {
  public:
   std::string_view name() const override { return "elementwise"; }
-  bool claims(const Node& node) const override { return node.as<Elementwise>() != nullptr; }
+
+  Refusal refuse(const Node& node, const CompileContext& /*context*/) const override {
+    return node.as<Elementwise>() != nullptr ? Refusal() : "it is not elementwise";
+  }
 
   Graph lower(const Graph& graph, const CompileContext& context) const override {
     return cpu::provider().lower(graph, context);
@@ -115,7 +118,7 @@ TEST(Partition, GroupsClaimedNodesAndPassesSymbols) {
   graph.finish({reverse(sum, 0) + scaled});
 
   const ElementwiseProvider provider;
-  const std::vector<const Provider*> providers = {&provider};
+  const std::vector<const PartProvider*> providers = {&provider};
   const Graph divided = partition(graph, providers, {});
   int calls = 0;
   for (const Node* node : divided.nodes()) {

@@ -8,6 +8,7 @@
 #include "runtime/partition.h"
 #include "runtime/variants.h"
 #include "tensor/convert.h"
+#include "tensor/device.h"
 
 namespace azl::cpu {
 namespace {
@@ -35,10 +36,23 @@ void set_outputs(const KernelCall& call, std::span<const Datum> results) {
   for (size_t i = 0; i < results.size(); ++i) call.set_output(i, results[i].owned());
 }
 
-// A subgraph is built without speculation.
-void run_subgraph(const Executable& graph, const Data& inputs, Data& outputs, RunContext& run) {
+void fetch(Data& results) {
+  for (Datum& result : results) {
+    if (result.is_tensor() && result.tensor().device() != nullptr) {
+      result = on_device(result.tensor(), nullptr);
+    }
+  }
+}
+
+// Subgraphs and parts are built without speculation.
+void run_unguarded(const Executable& graph, const Data& inputs, Data& outputs, RunContext& run) {
   const bool has_no_guards = graph.run(inputs, outputs, run);
   AZL_ASSERT(has_no_guards);
+}
+
+void run_subgraph(const Executable& graph, const Data& inputs, Data& outputs, RunContext& run) {
+  run_unguarded(graph, inputs, outputs, run);
+  fetch(outputs);
 }
 
 class IfKernel final : public Kernel {
@@ -164,6 +178,7 @@ class DeferredKernel final : public Kernel {
   void run(const KernelCall& call) const override {
     Data results(call.output_count());
     variants_.run(inputs_from(call, 0), results, call.run());
+    fetch(results);
     set_outputs(call, results);
   }
 
@@ -173,18 +188,28 @@ class DeferredKernel final : public Kernel {
 
 class CallKernel final : public Kernel {
  public:
-  explicit CallKernel(const Call& op) : executable_(op.executable) {}
+  CallKernel(const Call& op, const CompileContext& context)
+      : executable_(op.provider->compile(*op.lowered, context)) {}
 
   bool makes_outputs() const override { return true; }
 
   void run(const KernelCall& call) const override {
     Data results(call.output_count());
-    run_subgraph(*executable_, inputs_from(call, 0), results, call.run());
+    run_unguarded(*executable_, inputs_from(call, 0), results, call.run());
     set_outputs(call, results);
   }
 
  private:
   ExecutablePointer executable_;
+};
+
+class FetchKernel final : public Kernel {
+ public:
+  bool makes_outputs() const override { return true; }
+
+  void run(const KernelCall& call) const override {
+    call.set_output(0, on_device(call.input_tensor(0), nullptr));
+  }
 };
 
 template <class Op, class OpKernel>
@@ -193,7 +218,11 @@ KernelPointer make(KernelSetup& setup) {
 }
 
 KernelPointer make_call(KernelSetup& setup) {
-  return std::make_unique<CallKernel>(setup.op<Call>());
+  return std::make_unique<CallKernel>(setup.op<Call>(), setup.context());
+}
+
+KernelPointer make_fetch(KernelSetup& /*setup*/) {
+  return std::make_unique<FetchKernel>();
 }
 
 }  // namespace
@@ -203,6 +232,7 @@ void add_control_flow_kernels(KernelTable& table) {
                                 {kOpId<If>, make<If, IfKernel>},
                                 {kOpId<Loop>, make<Loop, LoopKernel>},
                                 {kOpId<Call>, make_call},
+                                {kOpId<Fetch>, make_fetch},
                                 {kOpId<Deferred>, make<Deferred, DeferredKernel>},
                             });
 }

@@ -16,6 +16,10 @@ import azolla
 OPSET = 23
 OTHER_OPSETS = {"ai.onnx.ml": 3, "com.microsoft": 1}
 
+# The provider that the tests put ahead of the CPU, if any.
+PROVIDER = os.environ.get("AZOLLA_TEST_PROVIDER")
+PROVIDERS = [PROVIDER] if PROVIDER else []
+
 # Relative and absolute tolerance by result type. Every other type must match exactly.
 TOLERANCE = {"float16": 4e-3, "bfloat16": 3e-2, "float32": 1e-4, "float64": 1e-10}
 
@@ -86,13 +90,15 @@ def _save_as_seed(model):
         Path(folder, hashlib.sha1(contents).hexdigest()).write_bytes(contents)
 
 
-def load(model, optimize=True, threads=2):
+def load(model, optimize=True, threads=2, providers=PROVIDERS):
     _save_as_seed(model)
     options = azolla.SessionOptions()
     options.intra_op_num_threads = threads
     if not optimize:
         options.graph_optimization_level = azolla.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return azolla.InferenceSession(model.SerializeToString(), options)
+    session = azolla.InferenceSession(model.SerializeToString(), options, providers or None)
+    assert len(session.get_providers()) == len({*providers, "CPUExecutionProvider"})
+    return session
 
 
 def run(model, feeds, optimize=True):
@@ -112,8 +118,9 @@ def run_onnxruntime(model, feeds):
 
 
 def planned_operators(model):
-    """The names of the core operators that run for `model`, in order."""
-    return re.findall(r"^(?:%[\d, %]+ = )?(\w+)\(", load(model).get_plan(), re.MULTILINE)
+    """The names of the core operators that the CPU runs for `model`, in order."""
+    plan = load(model, providers=[]).get_plan()
+    return re.findall(r"^(?:%[\d, %]+ = )?(\w+)\(", plan, re.MULTILINE)
 
 
 def assert_same(got, expected, tolerance=None):

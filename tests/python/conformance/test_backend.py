@@ -3,6 +3,7 @@
 import backend_cases
 import numpy as np
 import pytest
+import support
 
 import azolla
 import azolla.backend
@@ -87,7 +88,9 @@ def test_case(name, level):
     case = backend_cases.load(name)
     options = azolla.SessionOptions()
     options.graph_optimization_level = LEVELS[level]
-    prepared = azolla.backend.prepare(case.model, sess_options=options)
+    prepared = azolla.backend.prepare(
+        case.model, sess_options=options, providers=support.PROVIDERS or None
+    )
     # A few random bits can match by luck, but not many times in a row.
     repeats = 10 if EXPECTED_FAILURES.get(name) == RANDOM else 1
     for inputs, expected in case.data_sets * repeats:

@@ -7,6 +7,7 @@
 #include "kernels/cast.h"
 #include "kernels/dispatch.h"
 #include "kernels/gemm_kernels.h"
+#include "kernels/interleave.h"
 
 namespace azl::cpu {
 namespace {
@@ -31,6 +32,35 @@ struct Layout {
   Axis rows;
   Axis columns;
   int64_t width = 0;
+};
+
+// Where a plane begins. Planes may be tiny, so moving to the next takes no division.
+struct Cursor {
+  Cursor(const Layout& layout, int64_t plane) {
+    for (int i = layout.outer_count - 1; i >= 0; --i) {
+      const Axis& axis = layout.outer[i];
+      position[i] = plane % axis.size;
+      source += position[i] * axis.source;
+      target += position[i] * axis.target;
+      plane /= axis.size;
+    }
+  }
+
+  void advance(const Layout& layout) {
+    for (int i = layout.outer_count - 1; i >= 0; --i) {
+      const Axis& axis = layout.outer[i];
+      const bool wraps = position[i] + 1 == axis.size;
+      const int64_t steps = wraps ? -position[i] : 1;
+      position[i] += steps;
+      source += steps * axis.source;
+      target += steps * axis.target;
+      if (!wraps) return;
+    }
+  }
+
+  std::array<int64_t, kMostAxes> position;
+  int64_t source = 0;
+  int64_t target = 0;
 };
 
 Layout merge_axes(const TensorView& source, const TensorView& target) {
@@ -71,6 +101,24 @@ void copy_strided(const std::byte* source, std::byte* target, Axis rows, Axis co
   }
 }
 
+// For a transposition whose short side is whole in memory. Returns whether it is one.
+bool copy_interleaved(const std::byte* source, std::byte* target, Axis rows, Axis columns,
+                      int64_t width) {
+  const auto is_record = [&](const Axis& axis, int64_t record_stride) {
+    return axis.size > 1 && axis.size <= kernels::kMostInterleavedWays &&
+           record_stride == axis.size * width;
+  };
+  if (width > 4 || reinterpret_cast<uintptr_t>(source) % width != 0) return false;
+  const auto& routines = kernels::active<kernels::InterleaveKernels>();
+  if (is_record(rows, columns.source)) {
+    routines.to_planes({width, rows.size, columns.size, rows.target}, source, target);
+    return true;
+  }
+  if (!is_record(columns, rows.target)) return false;
+  routines.to_records({width, columns.size, rows.size, columns.source}, source, target);
+  return true;
+}
+
 void copy_block(const std::byte* source, std::byte* target, Axis rows, Axis columns,
                 int64_t width) {
   if (columns.source == width && columns.target == width && columns.size * width >= 16) {
@@ -80,6 +128,7 @@ void copy_block(const std::byte* source, std::byte* target, Axis rows, Axis colu
     return;
   }
   const bool transposes = rows.source == width && columns.target == width;
+  if (transposes && copy_interleaved(source, target, rows, columns, width)) return;
   if (transposes && (width == 2 || width == 4) && std::min(rows.size, columns.size) >= 8) {
     return kernels::active<kernels::MatrixCopyKernels>().copy({width, rows.size, columns.size,
                                                                source, 1, columns.source / width,
@@ -120,22 +169,23 @@ void copy_elements(const TensorView& source, const TensorView& target, const Thr
 
   const int64_t grain = kBytesPerTask / (block_rows * block_columns * layout.width);
   threads.for_ranges(blocks, grain, [&](int64_t begin, int64_t end) {
+    Cursor plane(layout, begin / across / down);
+    int64_t column = begin % across * block_columns;
+    int64_t row = begin / across % down * block_rows;
     for (int64_t block = begin; block < end; ++block) {
-      const int64_t column = block % across * block_columns;
-      const int64_t row = block / across % down * block_rows;
-      int64_t from = row * rows.source + column * columns.source;
-      int64_t to = row * rows.target + column * columns.target;
-      int64_t plane = block / across / down;
-      for (int i = layout.outer_count - 1; i >= 0; --i) {
-        const Axis& axis = layout.outer[i];
-        from += plane % axis.size * axis.source;
-        to += plane % axis.size * axis.target;
-        plane /= axis.size;
-      }
+      const int64_t from = plane.source + row * rows.source + column * columns.source;
+      const int64_t to = plane.target + row * rows.target + column * columns.target;
       copy_block(source.as<std::byte>() + from, target.as<std::byte>() + to,
                  {std::min(block_rows, rows.size - row), rows.source, rows.target},
                  {std::min(block_columns, columns.size - column), columns.source, columns.target},
                  layout.width);
+      column += block_columns;
+      if (column < columns.size) continue;
+      column = 0;
+      row += block_rows;
+      if (row < rows.size) continue;
+      row = 0;
+      plane.advance(layout);
     }
   });
 }

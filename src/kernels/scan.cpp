@@ -7,13 +7,14 @@
 #include <type_traits>
 
 #include "kernels/dispatch.h"
+#include "kernels/gemm_kernels.h"
 #include "kernels/reduce.h"
 
 namespace azl::kernels {
 namespace {
 
 constexpr int64_t kStrip = kMostStripColumns;
-constexpr int64_t kShortRow = 8;  // Up to here a scalar search beats a vector one.
+constexpr int64_t kShortRow = 16;  // Up to here a vector along the row does not pay.
 constexpr int64_t kTaskElements = 16 * 1024;
 
 struct Strip {
@@ -72,6 +73,22 @@ void search_strip(ArgSearch search, const T* source, AxisSplit split, int64_t co
   }
 }
 
+// Short rows are turned into columns, so that a vector searches many of them at once.
+void search_short_rows(ArgSearch search, const float* source, AxisSplit split, int64_t* target,
+                       const Threads& threads) {
+  const int64_t size = split.size;
+  threads.for_ranges(split.outer, ceil_div(kTaskElements, size), [&](int64_t begin, int64_t end) {
+    std::array<float, kShortRow * kStrip> columns;
+    for (int64_t first = begin; first < end; first += kStrip) {
+      const int64_t count = std::min(kStrip, end - first);
+      active<MatrixCopyKernels>().copy(
+          {sizeof(float), size, count, source + first * size, 1, size, columns.data(), kStrip});
+      active<ReduceKernels>().search(search, columns.data(), {1, size, count, kStrip},
+                                     target + first);
+    }
+  });
+}
+
 double log_add_exp(double a, double b) {
   if (a == b) return a + std::log(2.0);  // Also for equal infinities, which have no difference.
   return std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
@@ -112,6 +129,9 @@ void accumulate_all(Accumulation how, Total identity, Combine combine, const T* 
 
 void arg_reduce(ArgSearch search, DType dtype, const void* source, AxisSplit split, int64_t* target,
                 const Threads& threads) {
+  if (dtype == DType::kFloat32 && split.inner == 1 && split.size <= kShortRow) {
+    return search_short_rows(search, static_cast<const float*>(source), split, target, threads);
+  }
   with_compute_type(dtype, [&]<class T>(T) {
     for_each_strip(split, threads, [&](Strip strip) {
       const int64_t offset = strip.outer * split.size * split.inner + strip.first_column;

@@ -17,6 +17,11 @@ void gather_rows_of(const std::byte* source, const kernels::StridedRows& block, 
       std::memcpy(target, from, block.columns * kWidth);
       continue;
     }
+    if (block.column_stride == 0 && block.columns > kernels::kUniformCopies) {
+      std::memcpy(target, from, kWidth);
+      repeat_bytes(target, kWidth, block.columns);
+      continue;
+    }
     for (int64_t column = 0; column < block.columns; ++column) {
       std::memcpy(target + column * kWidth, from + column * block.column_stride * kWidth, kWidth);
     }

@@ -1,4 +1,4 @@
-// The casts between the narrow types of real models and the 32-bit types that they compute in.
+// The casts between the types of real models and the 32-bit types that they compute in.
 #include "kernels/cast.h"
 
 #include <cstring>
@@ -94,6 +94,25 @@ HWY_INLINE void float_to_bool(const float* from, uint8_t* to) {
   store_bytes(truth_of(hn::BitCast(Int32Tag(), hn::Abs(load(from)))), to);
 }
 
+// Highway lacks the conversions of 64-bit integers. Compilers vectorise a loop of fixed length with
+// whatever the target has.
+template <class From, class To>
+HWY_INLINE void convert_plainly(const From* from, To* to) {
+  From values[kLanes];
+  std::memcpy(values, from, sizeof(values));
+  for (int lane = 0; lane < kLanes; ++lane) to[lane] = static_cast<To>(values[lane]);
+}
+
+HWY_INLINE void float_to_int64(const float* from, int64_t* to) {
+  const Floats values = load(from);
+  if (!hn::AllTrue(FloatTag(), hn::Lt(hn::Abs(values), splat(0x1p31F)))) {
+    return convert(DType::kFloat32, from, DType::kInt64, to, kLanes);
+  }
+  int32_t narrow[kLanes];
+  hn::StoreU(hn::ConvertTo(Int32Tag(), values), Int32Tag(), narrow);
+  convert_plainly(narrow, to);
+}
+
 constexpr int pair_of(DType from, DType to) {
   return static_cast<int>(from) << 8 | static_cast<int>(to);
 }
@@ -133,6 +152,18 @@ CastFunction find_cast(DType from, DType to) {
     case pair_of(kFloat32, kUint8):
     case pair_of(kFloat32, kInt8):
       return cast_array<float, uint8_t, wrap_to_byte<float>>;
+    case pair_of(kInt32, kInt64):
+      return cast_array<int32_t, int64_t, convert_plainly>;
+    case pair_of(kInt64, kInt32):
+      return cast_array<int64_t, int32_t, convert_plainly>;
+    case pair_of(kInt64, kFloat32):
+      return cast_array<int64_t, float, convert_plainly>;
+    case pair_of(kFloat32, kInt64):
+      return cast_array<float, int64_t, float_to_int64>;
+    case pair_of(kFloat32, kFloat64):
+      return cast_array<float, double, convert_plainly>;
+    case pair_of(kFloat64, kFloat32):
+      return cast_array<double, float, convert_plainly>;
     default:
       return nullptr;
   }

@@ -45,8 +45,9 @@ HWY_INLINE void map(const ArrayCall& call, const Function& function, const Reade
   auto* result = static_cast<Result*>(call.result);
   const int64_t count = call.count;
   int64_t i = 0;
-  for (; i + kStep <= count; i += kStep)
+  for (; i + kStep <= count; i += kStep) {
     hn::StoreU(function(operands.whole(i)...), tag, result + i);
+  }
   if (i < count)
     store_partial(function(operands.part(i, count - i)...), tag, result + i, count - i);
 }
@@ -189,6 +190,23 @@ void power(const ArrayCall& call) {
   }
 }
 
+// Only AVX-512 multiplies 64-bit integers in vectors, and the compiler knows whether this is it.
+void multiply_int64(const ArrayCall& call) {
+  constexpr int64_t kGroup = 8;
+  auto* result = static_cast<uint64_t*>(call.result);
+  const auto [a, b, unused] = call.operands;
+  const int64_t count = call.count;
+  int64_t i = 0;
+  for (; i + kGroup <= count; i += kGroup) {
+    const auto* left = a.at<uint64_t>(i);
+    const auto* right = b.at<uint64_t>(i);
+    uint64_t products[kGroup];
+    for (int lane = 0; lane < kGroup; ++lane) products[lane] = left[lane] * right[lane];
+    hwy::CopyBytes<sizeof(products)>(products, result + i);
+  }
+  for (; i < count; ++i) result[i] = *a.at<uint64_t>(i) * *b.at<uint64_t>(i);
+}
+
 // clang-format off
 
 ArrayKernel find_float32_row(ScalarFunction function) {
@@ -269,6 +287,7 @@ ArrayKernel find_wide_row(ScalarFunction function) {
     if (function == kDivide)   return {binary<R::divide, T>, 2 * kDivisionCost};
     if (function == kSqrt)     return {unary<R::sqrt, T>, 2 * kDivisionCost};
   } else {
+    if (function == kMultiply) return {multiply_int64, 2};
     if (function == kMinimum)  return {binary<R::min, T>, 2};
     if (function == kMaximum)  return {binary<R::max, T>, 2};
   }

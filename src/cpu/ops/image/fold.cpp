@@ -3,6 +3,7 @@
 #include "cpu/copy.h"
 #include "cpu/loops.h"
 #include "cpu/ops/image/kernels.h"
+#include "kernels/elementwise.h"
 #include "ops/pool.h"
 
 namespace azl::cpu {
@@ -33,7 +34,10 @@ Overlap overlap_of(const FoldAxis& axis, int64_t windows, int64_t tap) {
 
 template <class T>
 void add_row(const T* x, int64_t count, T* y, int64_t stride) {
-  if (stride == 1) return combine_into(y, x, count, kWrappingAdd<T>);
+  static const auto add = kernels::find_array_kernel(ScalarFunction::kAdd, kDTypeOf<T>).function;
+  constexpr int64_t kVarying = kernels::ArrayOperand::kVarying;
+  if (stride == 1)
+    return add({.operands = {{{y, kVarying}, {x, kVarying}}}, .result = y, .count = count});
   for (int64_t i = 0; i < count; ++i) y[i * stride] = kWrappingAdd<T>(y[i * stride], x[i]);
 }
 

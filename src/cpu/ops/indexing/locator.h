@@ -71,7 +71,9 @@ void Locator::visit(const Index* indices, int64_t begin, int64_t end, Body body)
   for (int64_t i = begin, column = begin % row_size; i < end; row.advance(), column = 0) {
     int64_t base = column * step;
     for (int axis = 0; axis < last; ++axis) base += axis == axis_ ? 0 : row[axis] * strides_[axis];
-    for (const int64_t stop = std::min(end, i + row_size - column); i < stop; ++i, base += step) {
+    const int64_t stop = std::min(end, i + row_size - column);
+#pragma GCC unroll 4
+    for (; i < stop; ++i, base += step) {
       const int64_t index = from_start(indices[i], limit);
       if (static_cast<uint64_t>(index) >= limit) out_of_range(indices[i], axis_);
       body(i, base + index * stride);

@@ -1,6 +1,7 @@
 // The azolla command: a front end to the tools in the library.
 
 #include <azolla/azolla.hpp>
+#include <csignal>
 #include <cstdio>
 
 #include "arguments.h"
@@ -9,8 +10,23 @@
 namespace azolla::cli {
 namespace {
 
+volatile std::sig_atomic_t received_signal = 0;
+
+// A second signal ends the process at once.
+void note_signal(int number) {
+  received_signal = number;
+  std::signal(number, SIG_DFL);
+}
+
+void catch_signals() {
+  for (const int number : {SIGINT, SIGTERM}) {
+    if (std::signal(number, note_signal) == SIG_IGN) std::signal(number, SIG_IGN);
+  }
+}
+
 int show_event(void* user_data, const char* event) {
   const Command& command = *static_cast<const Command*>(user_data);
+  if (received_signal != 0) return 1;
   if (command.json || command.print_event == nullptr) return 0;
   command.print_event(Json::parse(event));
   std::fflush(stdout);
@@ -26,6 +42,7 @@ std::string request_text(const Command& command) {
 }
 
 int execute(Command& command) {
+  if (command.stops_at_events) catch_signals();
   const Json report =
       Json::parse(run_tool(command.tool, request_text(command), show_event, &command));
   if (command.json) {
@@ -52,6 +69,7 @@ int main(int count, char** arguments) {
     return code;
   } catch (const std::exception& error) {
     print_error(error.what());
+    if (received_signal != 0) std::raise(received_signal);
     return kFailure;
   }
 }

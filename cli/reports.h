@@ -1,20 +1,21 @@
-// Prints the tools' JSON reports for a person to read.
+// What the subcommands share in printing a tool's JSON report for a person to read.
 #pragma once
 
-#include <nlohmann/json.hpp>
+#include "subcommand.h"
+#include "terminal.h"
 
 namespace azolla::cli {
 
-using Json = nlohmann::ordered_json;
+// A string without its quotes, and "?" for null.
+std::string text(const Json& value);
+std::string joined(const Json& items, const std::string& separator = ", ");
 
-void print_devices(const Json& report);
-void print_info(const Json& report);
-void print_run(const Json& report);
-void print_bench(const Json& report);
-void print_test(const Json& report);
+// After an empty line. Prints nothing if there are no rows.
+void print_section(const std::string& title, const Table& rows);
 
-// These print the events that come while a tool works.
-void print_bench_event(const Json& event);
-void print_test_event(const Json& event);
+void print_inputs(const Json& inputs);
+
+// For events with "stage", "done" and "total".
+void print_progress(const Json& event);
 
 }  // namespace azolla::cli

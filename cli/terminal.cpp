@@ -3,6 +3,13 @@
 #include <algorithm>
 #include <bit>
 #include <cstdio>
+#include <utility>
+
+#ifdef _WIN32
+#include <io.h>
+#else
+#include <unistd.h>
+#endif
 
 namespace azolla::cli {
 namespace {
@@ -42,6 +49,19 @@ size_t width(std::string_view text) {
   return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
 }
 
+// The stage that is under way, and how much of it has been shown.
+struct ShownProgress {
+  std::string stage;
+  int percent = -1;
+  bool is_line_open = false;
+};
+
+ShownProgress shown;
+
+void close_progress_line() {
+  if (std::exchange(shown.is_line_open, false)) std::fputs("\n", stderr);
+}
+
 }  // namespace
 
 std::string printable(std::string_view text) {
@@ -61,11 +81,13 @@ std::string printable(std::string_view text) {
 }
 
 void print_line(std::string_view text) {
+  close_progress_line();
   std::puts(printable(text).c_str());
 }
 
 void print_error(std::string_view text) {
   std::fflush(stdout);
+  close_progress_line();
   std::fprintf(stderr, "azolla: %s\n", printable(text).c_str());
 }
 
@@ -90,6 +112,32 @@ void print_table(const Table& rows) {
     line.erase(line.find_last_not_of(' ') + 1);
     print_line(line);
   }
+}
+
+void show_progress(std::string_view stage, uint64_t done, uint64_t total, std::string_view note) {
+  constexpr int kBarWidth = 25;
+  const int percent = done >= total ? 100 : static_cast<int>(100 * done / total);
+  if (stage != shown.stage || percent < shown.percent) {
+    close_progress_line();
+    shown = {std::string(stage)};
+  }
+  const int before = std::exchange(shown.percent, percent);
+  const std::string name = printable(stage);
+  const std::string after = note.empty() ? "" : "  " + printable(note);
+  if (isatty(fileno(stderr)) == 0) {
+    if (before >= 0 && percent / 25 == before / 25) return;
+    std::fprintf(stderr, "%s: %d%%%s\n", name.c_str(), percent, after.c_str());
+  } else if (percent != before || (!note.empty() && percent < 100)) {
+    const std::string bar(percent * kBarWidth / 100, '#');
+    std::fprintf(stderr, "\r%-14s [%-*s] %3d%%%s\x1b[K", name.c_str(), kBarWidth, bar.c_str(),
+                 percent, after.c_str());
+    shown.is_line_open = true;
+    if (percent == 100) close_progress_line();
+  }
+}
+
+std::string number_text(const char* pattern, double number) {
+  return printed(pattern, number);
 }
 
 std::string bytes_text(uint64_t bytes) {

@@ -18,6 +18,14 @@ void print_error(std::string_view text);
 using Table = std::vector<std::vector<std::string>>;
 void print_table(const Table& rows);
 
+// On standard error: a bar that is redrawn on a terminal, and elsewhere a line for each quarter.
+// It ends when `done` reaches `total`, or something else is printed.
+void show_progress(std::string_view stage, uint64_t done, uint64_t total,
+                   std::string_view note = "");
+
+// As printf's, for one number: number_text("%.1f", 2.25).
+std::string number_text(const char* pattern, double number);
+
 // "1.5 GiB"
 std::string bytes_text(uint64_t bytes);
 

@@ -26,6 +26,7 @@ std::shared_ptr<const MappedFile> ExternalData::open(const std::string& location
   std::shared_ptr<const MappedFile>& file = by_real_path_[path];
   if (!file) file = std::make_shared<MappedFile>(path);
   by_location_[location] = file;
+  files_.push_back({location, path, {file, file->text()}});
   return file;
 }
 

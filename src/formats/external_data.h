@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/file.h"
+#include "formats/onnx_model.h"
 
 namespace azl::onnx {
 
@@ -25,10 +26,14 @@ class ExternalData {
   // Each file is mapped once.
   std::shared_ptr<const MappedFile> open(const std::string& location);
 
+  // One for each location that has been opened.
+  const std::vector<DataFile>& files() const { return files_; }
+
  private:
   std::string resolve(const std::string& location) const;
 
   std::vector<std::string> folders_;
+  std::vector<DataFile> files_;
   std::unordered_map<std::string, std::shared_ptr<const MappedFile>> by_location_;
   std::unordered_map<std::string, std::shared_ptr<const MappedFile>> by_real_path_;
 };

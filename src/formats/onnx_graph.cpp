@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "formats/onnx_fields.h"
 #include "formats/onnx_type.h"
 #include "formats/protobuf.h"
 
@@ -9,51 +10,6 @@ namespace azl::onnx {
 namespace {
 
 using Kind = Attribute::Kind;
-
-// Field numbers of onnx.proto.
-namespace attribute_field {
-enum : uint8_t {
-  kName = 1,
-  kFloat = 2,
-  kInt = 3,
-  kString = 4,
-  kTensor = 5,
-  kGraph = 6,
-  kFloats = 7,
-  kInts = 8,
-  kStrings = 9,
-  kTensors = 10,
-  kGraphs = 11,
-  kType = 14,
-  kTypes = 15,
-  kDeclaredKind = 20,
-  kReference = 21,
-  kSparseTensor = 22,
-  kSparseTensors = 23,
-};
-}
-namespace node_field {
-enum : uint8_t {
-  kInput = 1,
-  kOutput = 2,
-  kName = 3,
-  kOpType = 4,
-  kAttribute = 5,
-  kDomain = 7,
-  kOverload = 8,
-};
-}
-namespace graph_field {
-enum : uint8_t {
-  kNode = 1,
-  kName = 2,
-  kInitializer = 5,
-  kDocString = 10,
-  kInput = 11,
-  kOutput = 12,
-  kSparseInitializer = 15,
-};
-}
 
 // An AttributeProto.AttributeType: the field that holds its value, and how that is kept.
 struct Form {
@@ -187,7 +143,7 @@ void read_node_field(ProtobufMessage& message, Node& node, Source& source, int d
 }  // namespace
 
 Attribute read_attribute(std::string_view bytes, Source& source, int depth) {
-  Attribute attribute;
+  Attribute attribute{.original = {source.storage, bytes}};
   const Form form = read_name_and_form(bytes, attribute);
   if (!attribute.reference.empty()) return attribute;
   attribute.kind = form.kind;
@@ -203,7 +159,7 @@ Attribute read_attribute(std::string_view bytes, Source& source, int depth) {
 }
 
 Node read_node(std::string_view bytes, Source& source, int depth) {
-  Node node;
+  Node node{.original = {source.storage, bytes}};
   try {
     for (ProtobufMessage message(bytes); message.next();) {
       read_node_field(message, node, source, depth);
@@ -218,7 +174,7 @@ Node read_node(std::string_view bytes, Source& source, int depth) {
 }
 
 Graph read_graph(std::string_view bytes, Source& source, int depth) {
-  Graph graph;
+  Graph graph{.original = {source.storage, bytes}};
   for (ProtobufMessage message(bytes); message.next();) {
     switch (message.field()) {
       case graph_field::kNode:
@@ -237,10 +193,10 @@ Graph read_graph(std::string_view bytes, Source& source, int depth) {
         graph.doc_string = message.string();
         break;
       case graph_field::kInput:
-        graph.inputs.push_back(read_value_info(message.bytes()));
+        graph.inputs.push_back(read_value_info({source.storage, message.bytes()}));
         break;
       case graph_field::kOutput:
-        graph.outputs.push_back(read_value_info(message.bytes()));
+        graph.outputs.push_back(read_value_info({source.storage, message.bytes()}));
         break;
       default:
         message.skip();

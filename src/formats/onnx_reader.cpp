@@ -4,45 +4,13 @@
 
 #include "base/file.h"
 #include "formats/file_kind.h"
+#include "formats/onnx_fields.h"
 #include "formats/onnx_graph.h"
+#include "formats/onnx_type.h"
 #include "formats/protobuf.h"
 
 namespace azl::onnx {
 namespace {
-
-// Field numbers of onnx.proto.
-namespace model_field {
-enum : uint8_t {
-  kIrVersion = 1,
-  kProducerName = 2,
-  kProducerVersion = 3,
-  kDomain = 4,
-  kModelVersion = 5,
-  kDocString = 6,
-  kGraph = 7,
-  kOpset = 8,
-  kMetadata = 14,
-  kFunction = 25,
-};
-}
-namespace function_field {
-enum : uint8_t {
-  kName = 1,
-  kInput = 4,
-  kOutput = 5,
-  kNode = 7,
-  kOpset = 9,
-  kDomain = 10,
-  kAttributeDefault = 11,
-  kOverload = 13,
-};
-}
-namespace opset_field {
-enum : uint8_t { kDomain = 1, kVersion = 2 };
-}
-
-// Earlier files import no operator sets, and mean the first.
-constexpr int64_t kFirstIrVersionWithOpsets = 3;
 
 Opset read_opset(std::string_view bytes) {
   Opset opset;
@@ -59,7 +27,7 @@ Opset read_opset(std::string_view bytes) {
 }
 
 Function read_function(std::string_view bytes, Source& source) {
-  Function function;
+  Function function{.original = {source.storage, bytes}};
   for (ProtobufMessage message(bytes); message.next();) {
     switch (message.field()) {
       case function_field::kName:
@@ -171,7 +139,7 @@ void check_outline(std::string_view bytes) {
 
 Model parse_model(std::string_view bytes, Source source) {
   check_outline(bytes);
-  Model model;
+  Model model{.original = {source.storage, bytes}};
   try {
     for (ProtobufMessage message(bytes); message.next();) read_model_field(message, model, source);
   } catch (const Error& error) {
@@ -180,6 +148,7 @@ Model parse_model(std::string_view bytes, Source source) {
     }
     throw;
   }
+  model.data_files = source.external.files();
   if (!model.opsets.empty()) return model;
   if (model.ir_version <= 0 || model.ir_version >= kFirstIrVersionWithOpsets) {
     refuse_file(bytes, "the model imports no operator set: it is truncated or incomplete");
@@ -212,6 +181,19 @@ Model read_model(const std::string& path) {
   } catch (const Error& error) {
     fail(error.code(), "\"{}\": {}", path, error.what());
   }
+}
+
+std::vector<ValueInfo> value_info_of(const Graph& graph) {
+  if (graph.value_info) return *graph.value_info;
+  std::vector<ValueInfo> values;
+  for (ProtobufMessage message(graph.original.bytes); message.next();) {
+    if (message.field() == graph_field::kValueInfo) {
+      values.push_back(read_value_info({graph.original.storage, message.bytes()}));
+    } else {
+      message.skip();
+    }
+  }
+  return values;
 }
 
 Model read_model(std::span<const std::byte> bytes, const std::string& data_folder) {

@@ -16,6 +16,9 @@ Model read_model(const std::string& path);
 // Keeps a copy of `bytes`. External data is looked for in `data_folder`, and refused without one.
 Model read_model(std::span<const std::byte> bytes, const std::string& data_folder = "");
 
+// The types that a graph states for its inner values. Running a model has no use for them.
+std::vector<ValueInfo> value_info_of(const Graph& graph);
+
 // Reads a test folder's `.pb` file: the TensorProto, SequenceProto, MapProto or OptionalProto that
 // `type` calls for.
 Datum read_datum(const std::string& path, const Type& type);

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "formats/file_kind.h"
+#include "formats/onnx_fields.h"
 #include "formats/protobuf.h"
 #include "tensor/convert.h"
 #include "tensor/packed.h"
@@ -15,31 +16,6 @@ namespace azl::onnx {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "weights are used as the file has them");
-
-// Field numbers of onnx.proto.
-namespace tensor_field {
-enum : uint8_t {
-  kDims = 1,
-  kDataType = 2,
-  kSegment = 3,
-  kFloatData = 4,
-  kInt32Data = 5,
-  kStringData = 6,
-  kInt64Data = 7,
-  kName = 8,
-  kRawData = 9,
-  kDoubleData = 10,
-  kUint64Data = 11,
-  kExternalData = 13,
-  kDataLocation = 14,
-};
-}
-namespace sparse_field {
-enum : uint8_t { kValues = 1, kIndices = 2, kDims = 3 };
-}
-namespace pair_field {
-enum : uint8_t { kKey = 1, kValue = 2 };
-}
 
 // A TensorProto but for its typed lists, which are read once the type is known.
 struct Header {
@@ -283,7 +259,7 @@ Tensor densify(const Tensor& values, const std::optional<Tensor>& indices, const
 Initializer read_tensor(std::string_view message, Source& source) {
   const Header header = read_header(message);
   try {
-    return {header.name, read_elements(message, header, source)};
+    return {header.name, read_elements(message, header, source), {source.storage, message}};
   } catch (const Error& error) {
     blame("tensor", header.name, error);
   }
@@ -310,7 +286,7 @@ Initializer read_sparse_tensor(std::string_view bytes, Source& source) {
   }
   if (!values) fail("a sparse tensor has no values");
   try {
-    return {values->name, densify(values->tensor, indices, dims)};
+    return {values->name, densify(values->tensor, indices, dims), {source.storage, bytes}, true};
   } catch (const Error& error) {
     blame("sparse tensor", values->name, error);
   }

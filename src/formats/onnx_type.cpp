@@ -1,47 +1,15 @@
 #include "formats/onnx_type.h"
 
+#include "formats/onnx_fields.h"
 #include "formats/onnx_tensor.h"
 #include "formats/protobuf.h"
 
 namespace azl::onnx {
 namespace {
 
-// Field numbers of onnx.proto.
-namespace type_field {
-enum : uint8_t { kTensor = 1, kSequence = 4, kMap = 5, kSparseTensor = 8, kOptional = 9 };
-}
-namespace tensor_type_field {
-enum : uint8_t { kElementType = 1, kShape = 2 };
-}
-namespace dimension_field {
-enum : uint8_t { kSize = 1, kName = 2 };
-}
-namespace value_info_field {
-enum : uint8_t { kName = 1, kType = 2 };
-}
-constexpr uint32_t kShapeDimensionField = 1;
-constexpr uint32_t kContainerElementField = 1;
-constexpr uint32_t kMapKeyField = 1;
-constexpr uint32_t kMapValueField = 2;
-
 // The outputs of a subgraph often leave the type out.
 DType declared_element_type(int64_t code) {
   return code == 0 ? DType::kUndefined : element_type(code);
-}
-
-Dimension read_dimension(std::string_view bytes) {
-  Dimension dimension;
-  for (ProtobufMessage message(bytes); message.next();) {
-    if (message.field() == dimension_field::kSize) {
-      const int64_t size = message.integer();
-      dimension = size >= 0 ? Dimension{.size = size} : Dimension{};
-    } else if (message.field() == dimension_field::kName) {
-      dimension = {.name = message.string()};
-    } else {
-      message.skip();
-    }
-  }
-  return dimension;
 }
 
 std::vector<Dimension> read_shape(std::string_view bytes) {
@@ -89,6 +57,21 @@ Type read_container_type(std::string_view bytes, Type::Kind kind, int depth) {
 
 }  // namespace
 
+Dimension read_dimension(std::string_view bytes) {
+  Dimension dimension;
+  for (ProtobufMessage message(bytes); message.next();) {
+    if (message.field() == dimension_field::kSize) {
+      const int64_t size = message.integer();
+      dimension = size >= 0 ? Dimension{.size = size} : Dimension{};
+    } else if (message.field() == dimension_field::kName) {
+      dimension = {.name = message.string()};
+    } else {
+      message.skip();
+    }
+  }
+  return dimension;
+}
+
 Type read_type(std::string_view bytes, int depth) {
   Type type;
   for (ProtobufMessage message(bytes); message.next();) {
@@ -115,10 +98,10 @@ Type read_type(std::string_view bytes, int depth) {
   return type;
 }
 
-ValueInfo read_value_info(std::string_view bytes) {
-  ValueInfo info;
+ValueInfo read_value_info(const Original& original) {
+  ValueInfo info{.original = original};
   try {
-    for (ProtobufMessage message(bytes); message.next();) {
+    for (ProtobufMessage message(original.bytes); message.next();) {
       if (message.field() == value_info_field::kName) {
         info.name = message.string();
       } else if (message.field() == value_info_field::kType) {

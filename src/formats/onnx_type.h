@@ -8,6 +8,7 @@
 namespace azl::onnx {
 
 Type read_type(std::string_view message, int depth = 0);
-ValueInfo read_value_info(std::string_view message);
+Dimension read_dimension(std::string_view message);
+ValueInfo read_value_info(const Original& message);
 
 }  // namespace azl::onnx

@@ -26,6 +26,9 @@ class ProtobufMessage {
   uint32_t field() const { return reader_.tag(); }
   void skip();
 
+  // What has yet to be read.
+  std::string_view rest() const { return {reader_.data().data(), reader_.data().size()}; }
+
   int64_t integer();
   float float32();
   std::string_view bytes();  // Also a nested message.

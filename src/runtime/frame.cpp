@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/poison.h"
+#include "runtime/observer.h"
 #include "shape/analysis.h"
 
 namespace azl {
@@ -166,7 +167,12 @@ void Frame::run_kernel(const Step& step, std::span<const Datum> offered, RunCont
     }
     has_work = has_work || views_[output].count > 0;
   }
-  if (has_work) step.kernel->run(KernelCall(*this, step, views_.data(), run));
+  if (has_work) {
+    RunObserver* observer = run.options().observer;
+    if (observer != nullptr) observer->kernel_begins(step);
+    step.kernel->run(KernelCall(*this, step, views_.data(), run));
+    if (observer != nullptr) observer->kernel_ends(*schedule_, step, views_.data());
+  }
   for (const Binding& binding : step.bindings) {
     registers_[binding.symbol] = views_[step.outputs[binding.position]].dims[binding.axis];
   }

@@ -4,6 +4,7 @@
 
 #include "ir/basic_ops.h"
 #include "ops/movement.h"
+#include "ops/trees.h"
 #include "ops/view.h"
 #include "runtime/constant_operand.h"
 #include "runtime/memory_plan.h"
@@ -106,6 +107,8 @@ class Scheduler {
   void add_kernel(const Node& node, Step& step) {
     KernelSetup setup(node, *context_);
     step.kernel = make_kernel_(setup);
+    step.op_name = node.op().name();
+    if (node.as<TreeEnsemble>() == nullptr) step.op = node.op_ref();
     step.parameters = registers(node.op().parameters());
     for (size_t i = 0; i < node.inputs().size(); ++i) {
       const Value input = node.input(i);

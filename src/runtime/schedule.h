@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "ir/message.h"
@@ -67,6 +68,11 @@ struct Step {
   size_t late_size = 0;       // How much of the late size program must have run.
   std::optional<SizeCheck> check;
   Origin origin;
+
+  // Of a kernel, for observers. A tree ensemble is too large to keep, and has only its name here.
+  std::string_view op_name;
+  OpRef op;
+  std::string_view provider;  // Empty for that of the whole schedule.
 };
 
 struct Schedule {

@@ -3,6 +3,23 @@
 #include "formats/onnx_reader.h"
 
 namespace azl::tools {
+namespace {
+
+KeyValues key_values(const Json& object) {
+  KeyValues entries;
+  for (const auto& [key, value] : object.items())
+    entries.emplace_back(key, value.get<std::string>());
+  return entries;
+}
+
+// A name, or an object with "name" and "options".
+ProviderChoice provider_choice(const Json& provider) {
+  if (provider.is_string()) return {provider.get<std::string>()};
+  return {provider.at("name").get<std::string>(),
+          key_values(provider.value("options", Json::object()))};
+}
+
+}  // namespace
 
 std::string to_text(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
@@ -16,9 +33,10 @@ SessionOptions requested_options(const Json& request) {
   SessionOptions options;
   options.threads = request.value("threads", options.threads);
   options.optimize = request.value("optimize", options.optimize);
-  for (const Json& name : request.value("providers", Json::array())) {
-    options.providers.push_back({name.get<std::string>()});
+  for (const Json& provider : request.value("providers", Json::array())) {
+    options.providers.push_back(provider_choice(provider));
   }
+  options.config = key_values(request.value("config", Json::object()));
   options.memory_limit = request.value("memory_limit", options.memory_limit);
   if (options.threads < 0) {
     fail(ErrorCode::kInvalidArgument, "cannot run on {} threads", options.threads);

@@ -26,7 +26,7 @@ std::string to_text(const Json& json);
 // From "model".
 onnx::Model requested_model(const Json& request);
 
-// From "threads", "optimize", "providers" and "memory_limit".
+// From "threads", "optimize", "providers", "config" and "memory_limit".
 SessionOptions requested_options(const Json& request);
 
 // From "dims". Each must name an axis of one of `inputs`.

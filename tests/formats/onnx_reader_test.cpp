@@ -97,7 +97,8 @@ TEST(OnnxReader, LeavesALargeFilesWeightsInTheMapping) {
                               field(5, tensor(kFloat32, {2}, field(4, raw({1, 2}))));
   const std::string long_description = field(10, std::string(2 << 20, ' '));
   const Model mapped = read_model(folder.write("m", model(weights + long_description)));
-  for (const auto& [name, weight] : mapped.graph.initializers) {
+  for (const Initializer& initializer : mapped.graph.initializers) {
+    const Tensor& weight = initializer.tensor;
     EXPECT_NE(dynamic_cast<const MappedFile*>(weight.storage().get()), nullptr);
     EXPECT_EQ(to_vector<float>(weight), (Floats{1, 2}));
   }

@@ -1,0 +1,94 @@
+// The composites that gradient rules add where a kernel in one piece pays. Their operands come from
+// a forward node that has passed its shape rule, and the last is the gradient of its result.
+#pragma once
+
+#include "ops/attention.h"
+#include "ops/convolution.h"
+#include "ops/elementwise.h"
+#include "ops/norm.h"
+
+namespace azl {
+
+// Operands: x, and the gradient of function(x). Gives the gradient of x. At a corner the slope is
+// that of the flatter side, as in PyTorch.
+struct ActivationGradient {
+  static constexpr std::string_view kName = "activation_gradient";
+
+  Elementwise function;
+
+  // Whether `function` is one that it knows: kClamp, kSilu, kGelu and the like.
+  static bool covers(ScalarFunction function);
+
+  Types infer(Graph& /*graph*/, ValueSpan inputs) const { return {inputs[0].type()}; }
+  Values decompose(Graph& graph, ValueSpan inputs) const;
+  std::string describe() const { return function.describe(); }
+  bool operator==(const ActivationGradient&) const = default;
+};
+
+// Operands: x, the gain or null, and the gradient. Gives the gradient of x, and then, with
+// `of_factors`, those of the gain and the bias in the compute type.
+struct NormGradient {
+  static constexpr std::string_view kName = "norm_gradient";
+
+  Norm norm;
+  bool of_factors;
+
+  Types infer(Graph& graph, ValueSpan inputs) const;
+  Values decompose(Graph& graph, ValueSpan inputs) const;
+  std::string describe() const { return norm.describe(); }
+  bool operator==(const NormGradient&) const = default;
+};
+
+// Operands: those of an Attention with no softcap and no sinks, then the gradient. Gives the
+// gradients of the queries, keys and values, each as [batch, position, head, size].
+struct AttentionGradient {
+  static constexpr std::string_view kName = "attention_gradient";
+
+  Attention attention;
+
+  Types infer(Graph& graph, ValueSpan inputs) const;
+  Values decompose(Graph& graph, ValueSpan inputs) const;
+  std::string describe() const { return attention.describe(); }
+  bool operator==(const AttentionGradient&) const = default;
+};
+
+// Operands: the image of a Conv, and the gradient. Gives the gradient of the weights.
+struct ConvFilterGradient {
+  static constexpr std::string_view kName = "conv_filter_gradient";
+
+  Conv conv;
+
+  Types infer(Graph& graph, ValueSpan inputs) const;
+  Values decompose(Graph& graph, ValueSpan inputs) const;
+  Shape parameters() const { return conv.parameters(); }
+  std::string describe() const { return conv.describe(); }
+  bool operator==(const ConvFilterGradient&) const = default;
+};
+
+// The adjoint of Gather. Operands: its indices, and the gradient, whose slices are added in order
+// into zeros that have `size` positions along `axis`.
+struct GatherGradient {
+  static constexpr std::string_view kName = "gather_gradient";
+
+  int axis;
+  Dim size;
+
+  Types infer(Graph& graph, ValueSpan inputs) const;
+  Values decompose(Graph& graph, ValueSpan inputs) const;
+  Shape parameters() const { return {size}; }
+  std::string describe() const { return formatted("axis {}", axis); }
+  bool operator==(const GatherGradient&) const = default;
+};
+
+Value gather_gradient(Value indices, Value gradient, int axis, const Dim& size);
+
+// A matrix with the last axis of `x` as its columns.
+Value as_rows(Value x);
+
+// `size` as a scalar of the type of `model`.
+Value size_like(Value model, const Dim& size);
+
+// `x` where `condition` holds, and zero elsewhere.
+Value only_where(Value condition, Value x);
+
+}  // namespace azl

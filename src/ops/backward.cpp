@@ -63,7 +63,13 @@ AttentionBuilder::Scores scores_of(const Attention& op, ValueSpan operands) {
   builder.set_scale(operands[kScale]);
   if (operands[kPositions]) builder.set_positions(operands[kPositions]);
   if (operands[kKeyCounts]) builder.set_key_counts(operands[kKeyCounts]);
-  for (size_t i = 0; i < op.fills.size(); ++i) builder.add_bias(operands[kFirstMask + i]);
+  for (size_t i = 0; i < op.fills.size(); ++i) {
+    if (const std::optional<double> fill = op.fills[i]) {
+      builder.keep_only(operands[kFirstMask + i], *fill);
+    } else {
+      builder.add_bias(operands[kFirstMask + i]);
+    }
+  }
   builder.op() = op;
   return builder.scores();
 }

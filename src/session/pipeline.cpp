@@ -9,6 +9,7 @@
 #include "passes/pipeline.h"
 #include "runtime/partition.h"
 #include "runtime/program.h"
+#include "session/differentiate.h"
 #include "session/plugins.h"
 
 namespace azl {
@@ -60,6 +61,7 @@ void Pipeline::add_provider(std::unique_ptr<const Provider> provider) {
 }
 
 Graph Pipeline::lower(const Graph& graph) const {
+  if (has_gradient_markers(graph)) return lower(differentiate(graph, context_.optimize));
   Graph current = context_.optimize ? optimize(graph) : stabilize(graph);
   for (const PartProvider* provider : part_providers_) {
     current = provider->prepare(std::move(current), context_);

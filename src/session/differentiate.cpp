@@ -1,0 +1,95 @@
+#include "session/differentiate.h"
+
+#include <algorithm>
+
+#include "autodiff/gradients.h"
+#include "ops/elementwise.h"
+#include "ops/gradient.h"
+#include "ops/movement.h"
+#include "passes/fold_into_convolutions.h"
+#include "passes/fuse_batch_norms.h"
+#include "passes/pipeline.h"
+#include "passes/recognize_activations.h"
+#include "passes/recognize_attention.h"
+#include "passes/recognize_norms.h"
+#include "passes/recognize_rotary.h"
+#include "passes/recognize_softmax.h"
+#include "passes/rewrite.h"
+#include "passes/simplify_algebra.h"
+#include "passes/sink_transposes.h"
+
+namespace azl {
+namespace {
+
+bool is_identity_marker(const Node& node) {
+  return node.as<Variable>() != nullptr || node.as<StopGradient>() != nullptr;
+}
+
+// Quantised products are left for later: their gradients are simpler in floats.
+Graph recognize(const Graph& graph) {
+  Graph current = simplify_algebra(graph);
+  for (const Pass pass : {
+           recognize_activations,
+           recognize_norms,
+           recognize_rotary,
+           recognize_softmax,
+           recognize_attention,
+           sink_transposes,
+           fold_into_convolutions,
+           fuse_batch_norms,
+       }) {
+    current = pass(current);
+  }
+  return current;
+}
+
+Values expand(const Values& operands) {
+  const Value result = operands[0];
+  if (result.type().is_opaque()) {
+    fail(ErrorCode::kUnsupported,
+         "the result has no gradient: its rank is known only at run time, from {} on",
+         origin_text(result.node().origin()));
+  }
+  const ValueSpan sources = ValueSpan(operands).subspan(1);
+  const Value ones = full(result.graph(), result.shape(), 1, result.dtype());
+  Values results = autodiff::gradients(Values{result}, Values{ones}, sources);
+  for (size_t i = 0; i < results.size(); ++i) {
+    results[i] = cast(autodiff::or_zeros(results[i], sources[i]), sources[i].dtype());
+  }
+  return results;
+}
+
+// In order, so that a gradient of a gradient finds ordinary nodes.
+Graph expand_gradients(const Graph& graph) {
+  Rebuilder builder(graph);
+  for (const Node* node : graph.nodes()) {
+    if (node->as<Gradient>() == nullptr) {
+      builder.copy(*node);
+      continue;
+    }
+    builder.graph().set_origin(node->origin());
+    const Values results = expand(builder.mapped(node->inputs()));
+    for (size_t i = 0; i < results.size(); ++i) builder.bind(node->output(i), results[i]);
+  }
+  return builder.finish();
+}
+
+// What a marker kept apart from the forward nodes now merges with them.
+Graph remove_markers(const Graph& graph) {
+  return rewrite(
+      graph, [](const Node& node) { return is_identity_marker(node) ? node.inputs() : Values(); });
+}
+
+}  // namespace
+
+bool has_gradient_markers(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes(), [](const Node* node) {
+    return node->as<Gradient>() != nullptr || is_identity_marker(*node);
+  });
+}
+
+Graph differentiate(const Graph& graph, bool optimize) {
+  return remove_markers(expand_gradients(optimize ? recognize(graph) : stabilize(graph)));
+}
+
+}  // namespace azl

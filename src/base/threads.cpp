@@ -60,8 +60,9 @@ class Loop {
   Loop(int64_t tasks, int threads, FunctionRef<void(int64_t)> body)
       : body_(body), share_count_(std::min(threads, kMostShares)) {
     for (int i = 0; i < share_count_; ++i) {
-      shares_[i].next = tasks * i / share_count_;
-      shares_[i].end = tasks * (i + 1) / share_count_;
+      const int64_t begin = tasks * i / share_count_;
+      const int64_t end = tasks * (i + 1) / share_count_;
+      shares_[i] = {.left = end - begin, .front = begin, .back = end, .visitors = 0};
     }
   }
 
@@ -80,16 +81,24 @@ class Loop {
   }
 
  private:
+  // Not of std::atomic, which would zero every unused share.
   struct alignas(64) Share {
-    int64_t next;  // Not std::atomic, which would zero every unused share.
-    int64_t end;
+    int64_t left;
+    int64_t front;
+    int64_t back;
+    int64_t visitors;
   };
 
+  static int64_t fetch_add(int64_t& counter, int64_t amount) {
+    return __atomic_fetch_add(&counter, amount, __ATOMIC_RELAXED);
+  }
+
+  // The first to come goes forwards. Others take from the back, so that it still gets the tasks
+  // whose data it has fetched ahead.
   void drain(Share& share) {
-    while (!failed_.load(std::memory_order_relaxed)) {
-      const int64_t task = __atomic_fetch_add(&share.next, 1, __ATOMIC_RELAXED);
-      if (task >= share.end) return;
-      body_(task);
+    const bool is_first = fetch_add(share.visitors, 1) == 0;
+    while (!failed_.load(std::memory_order_relaxed) && fetch_add(share.left, -1) > 0) {
+      body_(is_first ? share.front++ : fetch_add(share.back, -1) - 1);
     }
   }
 

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "kernels/dispatch.h"
+#include "kernels/weight_tensor.h"
 
 namespace azl::kernels {
 namespace {
@@ -107,7 +108,7 @@ Tensor pack_blocks(const BlockLayout& layout, const BlockWeights& weights, const
   const int64_t width = active<BlockGemmKernels>().panel_width;
   const int64_t panels = ceil_div(layout.columns, width);
   const int64_t size = layout.blocks() * layout.record_bytes() * width;
-  Tensor packed(DType::kUint8, {checked_multiply(panels, size)});
+  Tensor packed = weight_tensor(DType::kUint8, checked_multiply(panels, size));
   threads.for_ranges(panels, ceil_div(65536, size), [&](int64_t begin, int64_t end) {
     for (int64_t index = begin; index < end; ++index) {
       uint8_t* panel = packed.values<uint8_t>().data() + index * size;

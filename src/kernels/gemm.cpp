@@ -1,6 +1,10 @@
 // Cuts a product into blocks of results, which threads take one at a time. A block is as wide as
 // keeps its part of the right operand in the second-level cache, and blocks follow one another
 // along the columns, so that each can fetch the weights of the next.
+//
+// Where there are rows enough, each thread has a band of its own and reads all the weights. Its
+// rows then stay in its cache from node to node, and it writes no line that another core has read,
+// which saves more than the second reading costs.
 #include "kernels/gemm.h"
 
 #include <algorithm>
@@ -13,14 +17,24 @@
 namespace azl::kernels {
 namespace {
 
-constexpr int64_t kRightBlockElements = 32768;
+constexpr int64_t kRightBlockElements = 24576;
 constexpr int64_t kMostBlockRows = 264;
+
+// A band has at least this many rows for each thread, within bounds, lest all of them together ask
+// for weights faster than memory gives them.
+constexpr int64_t kBandRowsPerThread = 8;
+constexpr int64_t kLeastBandRows = 24;
+constexpr int64_t kAmpleBandRows = 96;
 
 // In multiply-adds, of which reading a weight costs as much as kRowsPerRead.
 constexpr double kLeastTaskWork = 200'000;
 constexpr int64_t kRowsPerRead = 5;
 
 constexpr int64_t kTasksPerThread = 4;
+
+// A block of a narrow product has enough rows to repay its copy of the right operand.
+constexpr int64_t kLeastNarrowRows = 64;
+constexpr int64_t kNarrowBlockElements = 16384;
 
 // The smallest multiple of `unit` that cuts `total` into at most `parts`.
 int64_t part_size(int64_t total, int64_t parts, int64_t unit) {
@@ -35,14 +49,23 @@ int64_t wanted_tasks(const Gemm& product, const Threads& threads) {
   return static_cast<int64_t>(std::clamp(work / kLeastTaskWork, 1.0, most));
 }
 
-GemmBlock block_size(const Gemm& product, int64_t tasks, const GemmKernels& kernels) {
+int64_t band_count(int64_t rows, int64_t threads) {
+  const int64_t least = std::clamp(kBandRowsPerThread * threads, kLeastBandRows, kAmpleBandRows);
+  const int64_t busy = std::clamp<int64_t>(rows / least, 1, threads);
+  return round_up(ceil_div(rows, kMostBlockRows), busy);
+}
+
+GemmBlock block_size(const Gemm& product, int64_t tasks, int64_t threads,
+                     const GemmKernels& kernels) {
   const int64_t panels = ceil_div(product.columns, kernels.panel_width);
   int64_t across = std::min(tasks, panels);
-  int64_t down = ceil_div(product.rows, kMostBlockRows);
+  // Each band lays out an unpacked right operand anew.
+  int64_t down = band_count(product.rows, product.packed != nullptr ? threads : 1);
   const bool reuses_right = product.rows > kernels.tile_rows || product.packed == nullptr;
   if (reuses_right) {
     const int64_t depth = std::min(product.depth, kMostBlockDepth);
-    const int64_t fitting = ceil_div(panels, kRightBlockElements / (depth * kernels.panel_width));
+    const int64_t fitting =
+        ceil_div(panels, ceil_div(kRightBlockElements, depth * kernels.panel_width));
     across = std::max(fitting, std::min(ceil_div(tasks, down), panels));
   }
   down = std::max(down, ceil_div(tasks, across));
@@ -66,8 +89,32 @@ bool is_tiny(const Gemm& product) {
          steps * ceil_div(product.columns, kernels.lanes) <= kMostTinySteps;
 }
 
+// A single panel of floats is a plain matrix.
+bool suits_narrow(const Gemm& product, const GemmKernels& kernels) {
+  const bool is_readable =
+      product.packed == nullptr ||
+      (product.packed->dtype() == DType::kFloat32 && product.columns <= kernels.panel_width);
+  return product.columns <= kMostNarrowColumns && product.rows >= kLeastNarrowRows && is_readable &&
+         product.result_stride == product.columns && product.epilogue.residual == nullptr &&
+         product.epilogue.scale == nullptr && !suits_dots(product, kernels);
+}
+
+void multiply_narrow(Gemm product, const Threads& threads) {
+  if (product.packed != nullptr) {
+    product.right = {static_cast<const float*>(product.packed->data()),
+                     round_up(product.columns, active<GemmKernels>().lanes)};
+  }
+  const int64_t grain = round_up(ceil_div(kNarrowBlockElements, product.depth + kMostNarrowColumns),
+                                 kLeastNarrowRows);
+  threads.for_each(ceil_div(product.rows, grain), [&](int64_t task) {
+    const int64_t rows = std::min(grain, product.rows - task * grain);
+    active<DirectGemmKernels>().narrow(product, {task * grain, 0, rows, product.columns});
+  });
+}
+
 void multiply_in_blocks(const Gemm& product, const Threads& threads) {
   const GemmKernels& kernels = active<GemmKernels>();
+  if (suits_narrow(product, kernels)) return multiply_narrow(product, threads);
   const auto multiply =
       suits_dots(product, kernels) ? active<DirectGemmKernels>().by_dots : kernels.multiply;
   const int64_t tasks = wanted_tasks(product, threads);
@@ -75,7 +122,8 @@ void multiply_in_blocks(const Gemm& product, const Threads& threads) {
     multiply(product, {.rows = product.rows, .columns = product.columns});
     return;
   }
-  const GemmBlock size = block_size(product, tasks, kernels);
+  const GemmBlock size =
+      block_size(product, tasks, std::min<int64_t>(tasks, threads.count()), kernels);
   const int64_t across = ceil_div(product.columns, size.columns);
   const int64_t down = ceil_div(product.rows, size.rows);
   (tasks == 1 ? Threads() : threads).for_each(across * down, [&](int64_t task) {

@@ -9,7 +9,7 @@
 namespace azl::kernels {
 
 // A block of the right operand is at most this deep, so that two fit in any second-level cache.
-constexpr int64_t kMostBlockDepth = 512;
+constexpr int64_t kMostBlockDepth = 768;
 
 // Part of a result.
 struct GemmBlock {
@@ -31,8 +31,13 @@ struct GemmKernels {
 // A tiny product takes at most this many multiply-adds of a vector.
 constexpr int64_t kMostTinySteps = 128;
 
+constexpr int64_t kMostNarrowColumns = 4;
+
 // These read a right operand that is not packed.
 struct DirectGemmKernels {
+  // For at most kMostNarrowColumns, a dense result, and an epilogue with no residual or scale.
+  void (*narrow)(const Gemm& product, const GemmBlock& block);
+
   // Each result as one dot product, for operands that are both contiguous along the depth.
   void (*by_dots)(const Gemm& product, const GemmBlock& block);
 

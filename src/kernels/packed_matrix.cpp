@@ -6,6 +6,7 @@
 #include "kernels/dispatch.h"
 #include "kernels/gemm.h"
 #include "kernels/gemm_kernels.h"
+#include "kernels/weight_tensor.h"
 
 namespace azl::kernels {
 namespace {
@@ -84,7 +85,7 @@ PackedMatrix::PackedMatrix(Tensor panels, int64_t depth, int64_t columns, int64_
 }
 
 PackedMatrix::PackedMatrix(DType dtype, int64_t depth, int64_t columns)
-    : PackedMatrix(Tensor(dtype, {size(depth, columns)}), depth, columns) {}
+    : PackedMatrix(weight_tensor(dtype, size(depth, columns)), depth, columns) {}
 
 void PackedMatrix::clear_padding() {
   const int64_t padding = padded_columns(columns_) - columns_;

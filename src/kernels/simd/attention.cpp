@@ -39,6 +39,12 @@ HWY_INLINE bool all_within(const float* values, int64_t count, float low, float 
   return hn::AllTrue(FloatTag(), within);
 }
 
+// Most of a padding mask lets every key through.
+HWY_INLINE bool changes_nothing(const ScoreMask& mask, const float* values, int64_t count) {
+  if (mask.fill) return all_within(values, count, 1, 1);
+  return mask.sum_type == DType::kFloat32 && all_within(values, count, 0, 0);
+}
+
 class BlockAttention {
  public:
   BlockAttention(const Attention& attention, const QueryBlock& block)
@@ -174,6 +180,7 @@ class BlockAttention {
     };
     if (mask.strides.row == 0 && (mask.strides.head == 0 || a_.heads == a_.key_heads)) {
       const float* row = first + rows_[lane].offset(mask.strides);
+      if (stride == 1 && changes_nothing(mask, row, count)) return;
       for (int64_t key = 0; key < count; ++key) apply(key, splat(row[key * stride]));
     } else {
       const float* rows[kLanes];

@@ -67,6 +67,64 @@ void multiply_by_dots(const Gemm& product, const GemmBlock& block) {
                product.result_stride, block.rows, block.columns);
 }
 
+// With so few columns a short vector holds a row of results, and has twice the pace of a long one.
+using NarrowTag = hn::CappedTag<float, kMostNarrowColumns>;
+constexpr int kNarrowLanes = hn::MaxLanes(NarrowTag());
+
+// `weights` has rows of kMostNarrowColumns, and then the bias. Each row of results is stored whole,
+// over the start of the next.
+template <int kRows>
+HWY_INLINE void multiply_narrow_rows(const float* left, int64_t left_stride, const float* weights,
+                                     int64_t depth, float* target, int64_t columns) {
+  const NarrowTag tag;
+  for (int64_t lane = 0; lane < columns; lane += kNarrowLanes) {
+    hn::Vec<NarrowTag> sums[kRows];
+    AZL_UNROLL for (int row = 0; row < kRows; ++row) sums[row] = hn::Zero(tag);
+    for (int64_t k = 0; k < depth; ++k) {
+      const auto right = hn::LoadU(tag, weights + k * kMostNarrowColumns + lane);
+      AZL_UNROLL for (int row = 0; row < kRows; ++row) {
+        sums[row] = hn::MulAdd(hn::Set(tag, left[row * left_stride + k]), right, sums[row]);
+      }
+    }
+    const auto bias = hn::LoadU(tag, weights + depth * kMostNarrowColumns + lane);
+    AZL_UNROLL for (int row = 0; row < kRows; ++row) {
+      hn::StoreU(hn::Add(sums[row], bias), tag, target + row * columns + lane);
+    }
+  }
+}
+
+void multiply_narrow(const Gemm& product, const GemmBlock& block) {
+  constexpr int kAtOnce = 8;
+  const int64_t depth = product.depth;
+  const int64_t columns = product.columns;
+  const int64_t count = block.rows * columns;
+  const Scratch scratch(((depth + 2) * kMostNarrowColumns + count) * sizeof(float));
+  auto* weights = scratch.as<float>();
+  float* bias = weights + depth * kMostNarrowColumns;
+  float* sums = bias + kMostNarrowColumns;
+  std::fill(weights, sums, -0.0F);
+  for (int64_t column = 0; column < columns; ++column) {
+    for (int64_t k = 0; k < depth; ++k) {
+      weights[k * kMostNarrowColumns + column] = *product.right.at(k, column);
+    }
+    if (product.epilogue.bias != nullptr) bias[column] = product.epilogue.bias[column];
+  }
+
+  const int64_t stride = product.left.row_stride;
+  const float* left = product.left.at(block.row, 0);
+  int64_t row = 0;
+  for (; row + kAtOnce <= block.rows; row += kAtOnce) {
+    multiply_narrow_rows<kAtOnce>(left + row * stride, stride, weights, depth, sums + row * columns,
+                                  columns);
+  }
+  for (; row < block.rows; ++row) {
+    multiply_narrow_rows<1>(left + row * stride, stride, weights, depth, sums + row * columns,
+                            columns);
+  }
+  finish_block({.activation = product.epilogue.activation}, sums, 0,
+               product.result + block.row * columns, 0, 1, count);
+}
+
 void multiply_tiny(const Gemm& product) {
   const int64_t width = round_up(product.columns, kLanes);
   HWY_ALIGN float sums[kMostTinySteps * kLanes];
@@ -96,6 +154,7 @@ void multiply_nothing(const Gemm& product) {
 }  // namespace azl::kernels::AZL_TARGET
 HWY_AFTER_NAMESPACE();
 
-AZL_EXPORT_KERNELS(DirectGemmKernels, {.by_dots = multiply_by_dots,
+AZL_EXPORT_KERNELS(DirectGemmKernels, {.narrow = multiply_narrow,
+                                       .by_dots = multiply_by_dots,
                                        .tiny = multiply_tiny,
                                        .of_nothing = multiply_nothing})

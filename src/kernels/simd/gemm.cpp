@@ -21,17 +21,20 @@ namespace {
 // Up to this many rows, a right operand that is not packed is read where it lies.
 constexpr int64_t kFewRows = 2 * kTileRows;
 
-// Up to this many rows, each strip decodes 16-bit weights for itself; more share a copy as floats.
+// Up to this many rows, each strip decodes 16-bit weights for itself. With more, the first strip
+// keeps what it decodes for the others.
 constexpr int64_t kMostRowsDecoding =
-    kIsa == Isa::kBaseline || kIsa == Isa::kSse4 ? kTileRows : 8 * kTileRows;
+    kIsa == Isa::kBaseline || kIsa == Isa::kSse4 ? kTileRows : 4 * kTileRows;
 
-// A single row takes this many panels at once, to have enough sums in flight. It reads so fast that
-// the processor's own prefetching does best.
+// A single row takes this many panels at once, to have enough sums in flight.
 constexpr int kPanelsForOneRow = 4 / kTileVectors;
 constexpr int kRowWidth = kPanelsForOneRow * kPanelWidth;
 
 // How far ahead of its use a streamed weight is fetched.
 constexpr int64_t kStreamAheadBytes = 4096;
+
+// A smaller matrix is likely to be in the cache, where fetching ahead only gets in a row's way.
+constexpr int64_t kLeastStreamedElements = 65536;
 
 // A tile this deep has time to fetch its residual and the place for its results.
 constexpr int64_t kLeastDepthToFetchResults = 64;
@@ -61,7 +64,48 @@ struct Pass {
   uintptr_t next = 0;
   int64_t next_step_bytes = 0;
   int64_t next_panel_bytes = 0;
+
+  float* decoded = nullptr;  // Where a strip of Kept weights leaves its panels.
 };
+
+// A 16-bit weight whose value is stored as it is used.
+template <class Weight>
+struct Kept {
+  Weight stored;
+};
+
+template <class Weight>
+constexpr bool kIsKept = false;
+
+template <class Weight>
+constexpr bool kIsKept<Kept<Weight>> = true;
+
+template <int kLines>
+HWY_INLINE void fetch_lines(uintptr_t address) {
+  AZL_UNROLL for (int line = 0; line < kLines; ++line) {
+    __builtin_prefetch(reinterpret_cast<const void*>(address + line * kCacheLine), 0, 2);
+  }
+}
+
+template <int kLines, int kRows, class Weight>
+HWY_INLINE void multiply_and_keep(Tile<kRows, kTileVectors>& tile,
+                                  const float* const (&left)[kRows], const Kept<Weight>* right,
+                                  float* decoded, int64_t depth, Prefetch prefetch) {
+  for (int64_t k = 0; k < depth; ++k, right += kPanelWidth, decoded += kPanelWidth) {
+    fetch_lines<kLines>(reinterpret_cast<uintptr_t>(prefetch.start) + k * prefetch.step);
+    Floats weights[kTileVectors];
+    AZL_UNROLL for (int v = 0; v < kTileVectors; ++v) {
+      weights[v] = load_weights(&right[v * kLanes].stored);
+      store(weights[v], decoded + v * kLanes);
+    }
+    AZL_UNROLL for (int row = 0; row < kRows; ++row) {
+      const Floats x = splat(left[row][k]);
+      AZL_UNROLL for (int v = 0; v < kTileVectors; ++v) {
+        tile.sums[row][v] = hn::MulAdd(x, weights[v], tile.sums[row][v]);
+      }
+    }
+  }
+}
 
 template <int kRows, int kVectors>
 HWY_INLINE void fetch_tile(const float* corner, int64_t stride) {
@@ -92,7 +136,12 @@ HWY_INLINE void multiply_tile(const Pass& pass, int64_t row, int64_t column, con
   }
   const float* left[kRows];
   AZL_UNROLL for (int i = 0; i < kRows; ++i) left[i] = pass.left + (row + i) * pass.left_stride;
-  tile.template multiply_add<Weight, kLines>(left, right, right_stride, pass.depth, prefetch);
+  if constexpr (kIsKept<Weight>) {
+    multiply_and_keep<kLines>(tile, left, right, pass.decoded + column * pass.depth, pass.depth,
+                              prefetch);
+  } else {
+    tile.template multiply_add<Weight, kLines>(left, right, right_stride, pass.depth, prefetch);
+  }
 
   const Epilogue epilogue = pass.epilogue.at(row, column);
   const int64_t columns = std::min<int64_t>(pass.columns, kPanelWidth);
@@ -130,11 +179,18 @@ int64_t strip_height(int64_t rows_left) {
   return rows_left < 2 * kTileRows ? (rows_left + 1) / 2 : kTileRows;
 }
 
+Strips first_strip(const Pass& pass) {
+  return {.count = 1,
+          .fetch = pass.next,
+          .fetch_step = ceil_div(pass.next_step_bytes, ceil_div(pass.rows, kTileRows))};
+}
+
 // Only floats come in narrow panels.
 template <class Weight>
-void run_pass(const Pass& pass, Panels<Weight> right) {
-  Strips strips{.fetch = pass.next,
-                .fetch_step = ceil_div(pass.next_step_bytes, ceil_div(pass.rows, kTileRows))};
+void run_pass(const Pass& pass, Panels<Weight> right, int64_t strips_done = 0) {
+  Strips strips = first_strip(pass);
+  strips.row = strips_done * kTileRows;
+  strips.fetch += strips_done * strips.fetch_step * pass.depth;
   while (strips.row < pass.rows) {
     const int64_t height = strip_height(pass.rows - strips.row);
     strips.count = std::max<int64_t>((pass.rows - strips.row) / kTileRows - 1, 1);
@@ -154,8 +210,9 @@ void run_pass(const Pass& pass, Panels<Weight> right) {
 }
 
 // One row by `columns` of packed weights, a multiple of kRowWidth, over the whole depth.
-template <class Weight>
+template <class Weight, bool kStreams>
 HWY_NOINLINE void multiply_row(const Gemm& product, int64_t row, int64_t first, int64_t columns) {
+  constexpr int kLines = kStreams ? ceil_div(kPanelWidth * sizeof(Weight), kCacheLine) : 0;
   const int64_t depth = product.depth;
   const float* const left[] = {product.left.at(row, 0)};
   float* target = product.result + row * product.result_stride;
@@ -165,7 +222,10 @@ HWY_NOINLINE void multiply_row(const Gemm& product, int64_t row, int64_t first, 
     AZL_UNROLL for (int i = 0; i < kPanelsForOneRow; ++i) tiles[i].clear();
     _Pragma("GCC unroll 2") for (int64_t k = 0; k < depth; ++k) {
       AZL_UNROLL for (int i = 0; i < kPanelsForOneRow; ++i) {
-        tiles[i].step(left, k, right + (i * depth + k) * kPanelWidth);
+        const Weight* weights = right + (i * depth + k) * kPanelWidth;
+        fetch_lines<kLines>(reinterpret_cast<uintptr_t>(weights) +
+                            kStreamAheadBytes / kPanelsForOneRow);
+        tiles[i].step(left, k, weights);
       }
     }
     AZL_UNROLL for (int i = 0; i < kPanelsForOneRow; ++i) {
@@ -227,12 +287,26 @@ HWY_INLINE void run_on_copy(const Pass& pass, const LayOut& lay_out) {
   run_pass(pass, Panels<float>{copy.as<float>(), width, width * pass.depth});
 }
 
+void run_packed_pass(const Pass& pass, Panels<float> right) {
+  run_pass(pass, right);
+}
+
+template <class Weight>
+void run_pass_decoding_once(Pass pass, Panels<Weight> right) {
+  const Scratch decoded(pass.columns * pass.depth * sizeof(float));
+  pass.decoded = decoded.as<float>();
+  const auto* kept = reinterpret_cast<const Kept<Weight>*>(right.data);
+  multiply_strips<kTileRows, kTileVectors>(
+      pass, Panels<Kept<Weight>>{kept, kPanelWidth, right.panel_stride}, first_strip(pass));
+  run_pass(pass, Panels<float>{pass.decoded, kPanelWidth, kPanelWidth * pass.depth}, 1);
+}
+
 template <class Weight>
 void run_packed_pass(const Pass& pass, Panels<Weight> right) {
-  if (std::is_same_v<Weight, float> ||
-      (pass.rows <= kMostRowsDecoding && right.step_stride == kPanelWidth)) {
+  if (right.step_stride == kPanelWidth && pass.rows <= kMostRowsDecoding) {
     return run_pass(pass, right);
   }
+  if (pass.columns >= kPanelWidth) return run_pass_decoding_once(pass, right);
   run_on_copy(pass, [&](int64_t panel, float* target) HWY_ATTR {
     const Weight* source = right.data + panel * right.panel_stride;
     const int64_t count = pass.depth * right.step_stride;
@@ -244,7 +318,11 @@ template <class Weight>
 void multiply_packed(const Gemm& product, GemmBlock block) {
   if (block.rows == 1 && block.columns >= kRowWidth) {
     const int64_t columns = block.columns - block.columns % kRowWidth;
-    multiply_row<Weight>(product, block.row, block.column, columns);
+    if (product.columns * product.depth >= kLeastStreamedElements) {
+      multiply_row<Weight, true>(product, block.row, block.column, columns);
+    } else {
+      multiply_row<Weight, false>(product, block.row, block.column, columns);
+    }
     block.column += columns;
     block.columns -= columns;
     if (block.columns == 0) return;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/simd/columns.h"
 #include "kernels/simd/math.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -13,6 +14,7 @@ namespace azl::kernels::AZL_TARGET {
 namespace {
 
 constexpr int64_t kStretch = 256 * kLanes;
+constexpr int64_t kMostShortRow = kLanes + kLanes / 2;
 
 // The two kinds of step through a row, so that a loop's body is written once.
 struct Whole {
@@ -100,11 +102,6 @@ void log_softmax_row(const float* x, float* y, int64_t size) {
   });
 }
 
-void softmax_rows(const float* x, float* y, int64_t rows, int64_t size, bool is_log) {
-  const auto apply = is_log ? log_softmax_row : softmax_row;
-  for (int64_t row = 0; row < rows; ++row) apply(x + row * size, y + row * size, size);
-}
-
 // Each lane is a column of its own. The sum is compensated, as it is one chain of any length, and
 // leaves out the first of the largest elements, for the same reason as above.
 void softmax_columns(const float* x, float* y, int64_t columns, int64_t size, int64_t stride,
@@ -133,6 +130,31 @@ void softmax_columns(const float* x, float* y, int64_t columns, int64_t size, in
       step.write(is_log ? hn::Sub(value, finish) : hn::Mul(value, finish), y + i);
     }
   });
+}
+
+// Short rows are turned into columns, a vector of them at a time. Spare lanes repeat the last row.
+void softmax_short_rows(const float* x, float* y, int64_t rows, int64_t size, bool is_log) {
+  HWY_ALIGN float buffer[kMostShortRow * kLanes];
+  float* columns = buffer;
+  for (int64_t first = 0; first < rows; first += kLanes) {
+    const float* sources[kLanes];
+    float* targets[kLanes];
+    for (int i = 0; i < kLanes; ++i) {
+      const int64_t offset = std::min(first + i, rows - 1) * size;
+      sources[i] = x + offset;
+      targets[i] = y + offset;
+    }
+    read_columns(sources, size, 1,
+                 [=](int64_t i, Floats values) HWY_ATTR { store(values, columns + i * kLanes); });
+    softmax_columns(columns, columns, kLanes, size, kLanes, is_log);
+    write_columns(targets, size, [=](int64_t i) HWY_ATTR { return load(columns + i * kLanes); });
+  }
+}
+
+void softmax_rows(const float* x, float* y, int64_t rows, int64_t size, bool is_log) {
+  if (size <= kMostShortRow) return softmax_short_rows(x, y, rows, size, is_log);
+  const auto apply = is_log ? log_softmax_row : softmax_row;
+  for (int64_t row = 0; row < rows; ++row) apply(x + row * size, y + row * size, size);
 }
 
 // Adds the residual, if any, leaving the sum in `target`, and finds the mean in the same pass.

@@ -19,6 +19,12 @@ Types AppendToCache::infer(Graph& graph, ValueSpan inputs) const {
   return {{rows.dtype(), {rows.dim(0), rows.dim(1), length, rows.dim(3)}}};
 }
 
+Types GrowCache::infer(Graph& graph, ValueSpan inputs) const {
+  Type type = inputs[0].type();
+  type.shape[2] = graph.fresh_dim();
+  return {type};
+}
+
 Value append_to_cache(Value past, Value rows, Value kept, Dim length) {
   kept = broadcast_to(cast(kept, DType::kInt64), {rows.dim(0)});
   return emit(AppendToCache{std::move(length)}, {past ? past : slice(rows, 2, 0, 0), rows, kept});

@@ -4,17 +4,32 @@
 
 #include "ir/basic_ops.h"
 #include "ops/append.h"
+#include "ops/cache.h"
 #include "ops/movement.h"
 #include "passes/rewrite.h"
 
 namespace azl {
+namespace {
+
+// What `node` makes of its first operand, done to the buffer that holds that operand.
+Value grow(const Node& node, int axis, Value buffer, const Rebuilder& builder) {
+  const Dim& past_length = node.input(0).dim(axis);
+  const Value rows = builder.mapped(node.input(1));
+  const auto* cache = node.as<AppendToCache>();
+  if (cache == nullptr) return emit(Append{axis, past_length}, {buffer, rows});
+  return emit(GrowCache{cache->length, past_length}, {buffer, rows, builder.mapped(node.input(2))});
+}
+
+}  // namespace
 
 std::optional<int> growth_axis(Value input, Value output) {
+  if (output.operand(0) != input) return std::nullopt;
+  if (is_sub_byte(input.dtype()) || input.dtype() == DType::kString) return std::nullopt;
+  // It writes among the rows of the past, which nothing else may then read.
+  if (output.from<AppendToCache>() != nullptr && input.has_one_use()) return 2;
   const auto* joined = output.from<Concat>();
-  const bool grows = joined != nullptr && output.operand(0) == input &&
-                     output.node().inputs().size() == 2 && !is_sub_byte(input.dtype()) &&
-                     input.dtype() != DType::kString;
-  return grows ? std::optional(joined->axis) : std::nullopt;
+  if (joined == nullptr || output.node().inputs().size() != 2) return std::nullopt;
+  return joined->axis;
 }
 
 Graph grow_in_place(const Graph& graph, std::span<const GrowingLink> links) {
@@ -44,8 +59,7 @@ Graph grow_in_place(const Graph& graph, std::span<const GrowingLink> links) {
     const size_t i = append->second;
     const int axis = links[i].axis;
     builder.graph().set_origin(node->origin());
-    grown[i] =
-        emit(Append{axis, node->input(0).dim(axis)}, {buffers[i], builder.mapped(node->input(1))});
+    grown[i] = grow(*node, axis, buffers[i], builder);
     builder.bind(node->output(), slice(grown[i], axis, 0, node->output().dim(axis)));
   }
 

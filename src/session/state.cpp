@@ -5,6 +5,7 @@
 #include "cpu/copy.h"
 #include "session/input_check.h"
 #include "session/loaded_model.h"
+#include "tensor/device.h"
 
 namespace azl {
 namespace {
@@ -107,6 +108,8 @@ const LinkedPrograms& programs_for(const LoadedModel& model, std::vector<StateLi
   std::vector<std::vector<AxisChange>> changes;
   for (const auto [output, input] : links) {
     changes.push_back(axis_changes(model, graph, {output, input}));
+    // Growing in place is the CPU's, and would bring a device's values to the host.
+    if (model.pipeline.device() != nullptr) continue;
     if (const auto axis = growth_axis(graph.inputs()[input], graph.outputs()[output])) {
       growing.push_back({input, output, *axis});
     }
@@ -141,6 +144,16 @@ int64_t starting_size(const onnx::ValueInfo& input, size_t axis, AxisChange chan
        axis, input.name);
 }
 
+// As `unshare`, but a tensor stays on its device.
+void make_own(Datum& value) {
+  const Device* device = value.is_tensor() ? value.tensor().device() : nullptr;
+  if (device == nullptr) return unshare(value);
+  if (value.tensor().storage().use_count() == 1) return;
+  Tensor copy = device->allocate(value.tensor().dtype(), value.tensor().dims());
+  device->copy(value.tensor(), copy);
+  value = std::move(copy);
+}
+
 }  // namespace
 
 State::State(const Session& session, NamedLinks links)
@@ -161,7 +174,8 @@ State::Kept State::starting_value(size_t link, std::span<const Datum> inputs) co
   const onnx::Type& type = model_->inputs.all[input].type;
   if (input < inputs.size() && !inputs[input].is_none()) {
     check_input(model_->inputs.all[input], inputs[input]);
-    kept.buffer = inputs[input].is_tensor() ? inputs[input].tensor().clone() : inputs[input];
+    kept.buffer = inputs[input].is_tensor() ? on_device(inputs[input].tensor(), nullptr).clone()
+                                            : inputs[input];
   } else if (input < model_->inputs.required_count && type.kind == onnx::Type::Kind::kTensor &&
              type.shape) {
     Ints dims;
@@ -219,13 +233,13 @@ void State::run(std::span<const Datum> inputs, std::span<Datum> outputs,
     unshare(results[i]);
     outputs[i] = std::move(results[i]);
   }
-  for (Kept& kept : kept_) unshare(kept.buffer);
+  for (Kept& kept : kept_) make_own(kept.buffer);
 }
 
 Datum State::value(size_t link) const {
   const Kept& kept = kept_.at(link);
   if (kept.axis < 0) {
-    Datum copy = kept.buffer;
+    Datum copy = kept.buffer.is_tensor() ? on_device(kept.buffer.tensor(), nullptr) : kept.buffer;
     unshare(copy);
     return copy;
   }

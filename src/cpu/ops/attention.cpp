@@ -7,6 +7,7 @@
 #include "cpu/copy.h"
 #include "cpu/kernel_table.h"
 #include "cpu/loops.h"
+#include "cpu/ops/cache.h"
 #include "kernels/dispatch.h"
 #include "kernels/linear_attention.h"
 #include "kernels/normalize.h"
@@ -162,36 +163,6 @@ KernelPointer make_rotary(KernelSetup& setup) {
   return make_kernel([op = setup.op<Rotary>()](const KernelCall& call) { run_rotary(op, call); });
 }
 
-void run_append_to_cache(const KernelCall& call) {
-  const TensorView& past = call.input(0);
-  const TensorView& rows = call.input(1);
-  const TensorView& cache = call.output();
-  const int64_t* kept = call.input(2).as<int64_t>();
-  for (int64_t b = 0; b < cache.dim(0); ++b) {
-    if (kept[b] < 0 || kept[b] > past.dim(2) || kept[b] + rows.dim(2) > cache.dim(2)) {
-      fail("cannot keep {} of {} past rows and add {} in a cache of {}", kept[b], past.dim(2),
-           rows.dim(2), cache.dim(2));
-    }
-  }
-  const int64_t row_bytes = byte_size(cache.dtype, cache.dim(3));
-  const auto head_of = [&](const TensorView& view, int64_t head) {
-    return view.as<std::byte>() + head * view.dim(2) * row_bytes;
-  };
-  const int64_t grain = ceil_div(kElementsPerTask, cache.dim(2) * cache.dim(3));
-  call.threads().for_ranges(cache.dim(0) * cache.dim(1), grain, [&](int64_t begin, int64_t end) {
-    for (int64_t head = begin; head < end; ++head) {
-      std::byte* next = head_of(cache, head);
-      next = std::copy_n(head_of(past, head), kept[head / cache.dim(1)] * row_bytes, next);
-      next = std::copy_n(head_of(rows, head), rows.dim(2) * row_bytes, next);
-      std::fill(next, head_of(cache, head + 1), std::byte{0});
-    }
-  });
-}
-
-KernelPointer make_append_to_cache(KernelSetup& /*setup*/) {
-  return make_kernel([](const KernelCall& call) { run_append_to_cache(call); });
-}
-
 // Tokens depend on each other, so threads share out the heads.
 void run_linear_attention(const KernelCall& call) {
   using Op = LinearAttention;
@@ -232,6 +203,7 @@ void add_attention_kernels(KernelTable& table) {
   table.push_back({kOpId<Attention>, make_attention, kAllInputs & ~kVectors, computes_in_float32});
   table.push_back({kOpId<Rotary>, make_rotary, kAllInputs, computes_in_float32});
   table.push_back({kOpId<AppendToCache>, make_append_to_cache});
+  table.push_back({kOpId<GrowCache>, make_grow_cache});
   table.push_back({kOpId<LinearAttention>, make_linear_attention});
 }
 

@@ -8,6 +8,7 @@
 #include <limits>
 #include <numbers>
 
+#include "ir/remarks.h"
 #include "passes/match.h"
 #include "passes/rewrite.h"
 
@@ -210,10 +211,22 @@ Value recognize(const Node& node) {
   return result && has_shape_of(result, value) ? result : Value();
 }
 
+// An erf or a tanh with 1 added is nearly always a part of GELU.
+void explain_unfused_gelu(const Node& node) {
+  if (node.as<Elementwise>() == nullptr) return;
+  const Value gate = operand_with(node.output(), kAdd, 1);
+  if (!is_from(gate, kErf) && !is_from(gate, kTanh)) return;
+  remark(gate.node(), "not fused into GELU: {}",
+         gate.has_one_use() ? "the terms or constants around it are not those of GELU"
+                            : "something else uses it");
+}
+
 }  // namespace
 
 Graph recognize_activations(const Graph& graph) {
-  return rewrite(graph, [](const Node& node) { return replace_with(recognize(node)); });
+  Graph result = rewrite(graph, [](const Node& node) { return replace_with(recognize(node)); });
+  for (const Node* node : result.nodes()) explain_unfused_gelu(*node);
+  return result;
 }
 
 }  // namespace azl

@@ -15,6 +15,7 @@
 #include "ops/movement.h"
 #include "ops/reduce.h"
 #include "ops/softmax.h"
+#include "passes/explain_attention.h"
 #include "passes/match.h"
 #include "passes/rewrite.h"
 
@@ -380,7 +381,10 @@ Value recognize(Value output) {
 
 Graph recognize_attention(const Graph& graph) {
   return rewrite(graph, [](const Node& node) {
-    return node.as<MatMul>() != nullptr ? replace_with(recognize(node.output())) : Values{};
+    if (node.as<MatMul>() == nullptr) return Values{};
+    const Value attention = recognize(node.output());
+    if (!attention) explain_unfused_attention(node);
+    return replace_with(attention);
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/remarks.h"
 #include "ops/movement.h"
 #include "ops/norm.h"
 #include "ops/reduce.h"
@@ -42,7 +43,13 @@ const Reduce* as_mean(Value value) {
 Value standardized(Value numerator, Value padded) {
   const std::optional<ConstantMatch> sum = match_constant(padded, kAdd);
   const Reduce* variance = sum ? as_mean(sum->operand) : nullptr;
-  if (variance == nullptr || under_square(sum->operand.operand(0)) != numerator) return {};
+  if (variance == nullptr) return {};
+  if (under_square(sum->operand.operand(0)) != numerator) {
+    remark(sum->operand.node(),
+           "not fused into a norm: this is not the mean square of the value "
+           "that is divided by its root");
+    return {};
+  }
 
   const Reduce* mean = is_from(numerator, kSubtract) ? as_mean(numerator.operand(1)) : nullptr;
   const bool centres = mean != nullptr && mean->axes == variance->axes &&
@@ -53,6 +60,8 @@ Value standardized(Value numerator, Value padded) {
   if (axes.front() + std::ssize(axes) == x.rank()) return norm(op, x, axes.front());
   // Across the channels of an image, whose transposes cancel with those of convolutions.
   if (axes == Ints{1}) return to_channels_first(norm(op, to_channels_last(x), -1));
+  remark(sum->operand.node(),
+         "not fused into a norm: the axes {} are neither the last nor the channels", axes);
   return {};
 }
 

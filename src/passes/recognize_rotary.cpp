@@ -1,5 +1,6 @@
 #include "passes/recognize_rotary.h"
 
+#include "ir/remarks.h"
 #include "ops/movement.h"
 #include "ops/rotary.h"
 #include "passes/match.h"
@@ -46,10 +47,19 @@ bool turns_neighbours(Value turned, Value x) {
          is_half_of(second, x, 0, 2);
 }
 
-Value rotary(Value x, Value cos, Value turned, Value sin) {
+Value rotary(Value sum, Value x, Value cos, Value turned, Value sin) {
   if (x.rank() == 0 || !has_shape_of(turned, x)) return {};
   const bool interleaved = turns_neighbours(turned, x);
   if (!interleaved && !turns_halves(turned, x)) return {};
+  if (!sum.operand(0).has_one_use() || !sum.operand(1).has_one_use()) {
+    remark(sum.node(), "not fused into a rotary embedding: something else uses one of its terms");
+    return {};
+  }
+  if (!has_shape_of(x, sum)) {
+    remark(sum.node(), "not fused into a rotary embedding: the angles may stretch {} to {}", x,
+           sum);
+    return {};
+  }
   return emit(Rotary{interleaved}, {x, broadcast_to(cos, x.shape()), broadcast_to(sin, x.shape())});
 }
 
@@ -57,11 +67,9 @@ Value rotary(Value x, Value cos, Value turned, Value sin) {
 Value recognize_sum(Value sum) {
   for (const auto& [plain, crossed] : both_orders(sum)) {
     if (!is_from(plain, kMultiply) || !is_from(crossed, kMultiply)) return {};
-    if (!plain.has_one_use() || !crossed.has_one_use()) return {};
     for (const auto& [x, cos] : both_orders(plain)) {
-      if (!has_shape_of(x, sum)) continue;
       for (const auto& [turned, sin] : both_orders(crossed)) {
-        if (const Value result = rotary(x, cos, turned, sin)) return result;
+        if (const Value result = rotary(sum, x, cos, turned, sin)) return result;
       }
     }
   }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cpu/fused_matmul.h"
+#include "ir/remarks.h"
 #include "ops/movement.h"
 #include "passes/rewrite.h"
 
@@ -22,23 +23,37 @@ EpilogueTerms terms_of(const Node& node) {
                            node.as<FusedMatMul>()->activation);
 }
 
-// Weights that another node uses too would be held once more.
-bool can_merge(const Node& node) {
-  if (node.as<FusedMatMul>() == nullptr || node.is_constant()) return false;
-  if (node.inputs().size() != FusedMatMul::kRight + 1) return false;
-  if (!is_packable(weights_of(node)) || !weights_of(node).has_one_use()) return false;
+bool has_one_constant_matrix(const Node& node) {
+  return node.as<FusedMatMul>() != nullptr && !node.is_constant() &&
+         node.inputs().size() == FusedMatMul::kRight + 1 && is_packable(weights_of(node));
+}
+
+// Why a product cannot join those of `group`, or nothing if it can.
+std::string_view obstacle(const Node& node, const Siblings& group) {
   const EpilogueTerms terms = terms_of(node);
-  return !terms.residual && !terms.scale && (!terms.bias || terms.bias.is_constant());
+  if (!weights_of(node).has_one_use()) return "its weights are shared, and would be held twice";
+  if (terms.residual || terms.scale) return "it has a residual or a scale of its own";
+  if (terms.bias && !terms.bias.is_constant()) return "its bias is not constant";
+  if (!group.empty() && weights_of(*group.front()).dtype() != weights_of(node).dtype()) {
+    return "its weights are of another type";
+  }
+  return {};
 }
 
 // The products of each left operand, in the graph's order.
 std::unordered_map<Value, Siblings, ValueHash> find_siblings(const Graph& graph) {
+  std::unordered_map<Value, int, ValueHash> counts;
+  for (const Node* node : graph.nodes()) {
+    if (has_one_constant_matrix(*node)) ++counts[node->input(0)];
+  }
   std::unordered_map<Value, Siblings, ValueHash> groups;
   for (const Node* node : graph.nodes()) {
-    if (!can_merge(*node)) continue;
+    if (!has_one_constant_matrix(*node) || counts[node->input(0)] < 2) continue;
     Siblings& group = groups[node->input(0)];
-    if (group.empty() || weights_of(*group.front()).dtype() == weights_of(*node).dtype()) {
+    if (const std::string_view reason = obstacle(*node, group); reason.empty()) {
       group.push_back(node);
+    } else {
+      remark(*node, "not merged with the other products of its input: {}", reason);
     }
   }
   std::erase_if(groups, [](const auto& entry) { return entry.second.size() < 2; });

@@ -9,6 +9,8 @@
 #include "cpu/passes/legalize.h"
 #include "cpu/passes/make_views.h"
 #include "cpu/passes/merge_matmuls.h"
+#include "cpu/passes/stack_recurrences.h"
+#include "cpu/passes/widen_halves.h"
 #include "passes/fuse_regions.h"
 #include "passes/pipeline.h"
 
@@ -18,8 +20,10 @@ Graph lower(const Graph& graph, bool optimize) {
   Graph lowered = legalize(graph);
   if (!optimize) return make_views(lowered);
   for (const Pass pass : {
+           widen_halves,
            fuse_quantized,
            fuse_epilogues,
+           stack_recurrences,
            merge_matmuls,
            fuse_convolutions,
            fuse_residual_norms,

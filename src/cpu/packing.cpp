@@ -1,15 +1,17 @@
 #include "cpu/packing.h"
 
+#include "kernels/weight_tensor.h"
+
 namespace azl::cpu {
 
 using kernels::PackedMatrix;
 
-PackedMatrix pack_side_by_side(KernelSetup& setup, size_t first) {
+PackedMatrix pack_side_by_side(KernelSetup& setup, size_t first, size_t count) {
   const Values& inputs = setup.node().inputs();
   const int64_t depth = inputs[first].dim(0).value();
   int64_t columns = 0;
   Ints operands;
-  for (size_t i = first; i < inputs.size(); ++i) {
+  for (size_t i = first; i < first + count; ++i) {
     operands.push_back(static_cast<int64_t>(i));
     columns = checked_add(columns, inputs[i].dim(1).value());
   }
@@ -34,7 +36,7 @@ std::vector<PackedMatrix> pack_each(KernelSetup& setup, size_t operand) {
     return PackedMatrix(panels, dims[1], dims[2], index * size);
   };
   const Tensor panels = setup.pack({static_cast<int64_t>(operand)}, PackedMatrix::format(), [&] {
-    const Tensor all(matrices.dtype(), {checked_multiply(dims[0], size)});
+    const Tensor all = kernels::weight_tensor(matrices.dtype(), checked_multiply(dims[0], size));
     const ConstantOperand source = setup.constant(operand);
     for (int64_t i = 0; i < dims[0]; ++i) {
       matrix(all, i).fill(0, matrix_at(source.view(), i), source.base.storage().get(),

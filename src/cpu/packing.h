@@ -9,8 +9,8 @@
 
 namespace azl::cpu {
 
-// The operands from `first` on, which are matrices of one type and depth, side by side.
-kernels::PackedMatrix pack_side_by_side(KernelSetup& setup, size_t first);
+// `count` operands from `first` on, which are matrices of one type and depth, side by side.
+kernels::PackedMatrix pack_side_by_side(KernelSetup& setup, size_t first, size_t count);
 
 // Each matrix of an operand that is [count, depth, columns].
 std::vector<kernels::PackedMatrix> pack_each(KernelSetup& setup, size_t operand);

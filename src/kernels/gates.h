@@ -1,4 +1,4 @@
-// The elementwise part of one step of a recurrent layer, for some units of one sequence.
+// One step of a recurrent layer, for some units of one sequence.
 #pragma once
 
 #include <cstdint>
@@ -19,12 +19,32 @@ struct GateOperands {
   T* cell;
 };
 
+// The terms that the units from `begin` to `end` of a state give to its product with the float32
+// panels of a PackedMatrix. The range may run past `size`, and then goes on from unit 0.
+struct StateProduct {
+  const float* state;
+  const float* panels;
+  int64_t size;
+  int64_t columns;
+  int64_t begin;
+  int64_t end;
+  float* products;
+  bool adds;  // To the products as they are.
+};
+
 // The fused steps use the default functions, sigmoid and tanh.
 struct GateKernels {
+  void (*multiply)(const StateProduct& product);
+
   void (*lstm)(const GateOperands<float>& operands);
 
   // A GRU whose reset gate scales the candidate's product plus `reset_bias`, which may be null.
   void (*gru)(const GateOperands<float>& operands, const float* reset_bias);
+
+  // The two phases of a GRU that resets its state before the candidate's product. The first leaves
+  // the update gate among the products for the second.
+  void (*gru_reset)(const GateOperands<float>& operands, float* reset_state);
+  void (*gru_update)(const GateOperands<float>& operands);
 
   void (*activate)(float* values, int64_t count, const Activation& activation);
 };

@@ -22,8 +22,10 @@ Shape score_shape(ValueSpan operands) {
 }
 
 void check_heads(Value q, Value k, Value v) {
-  if (q.rank() != 4 || k.rank() != 4 || v.rank() != 4 || !is_float(q.dtype()) ||
-      k.dtype() != q.dtype() || v.dtype() != q.dtype()) {
+  const auto suits = [&](Value x) {
+    return x.rank() == 4 && (x.dtype() == q.dtype() || compute_type(x.dtype()) == q.dtype());
+  };
+  if (!is_float(q.dtype()) || !suits(q) || !suits(k) || !suits(v)) {
     fail(kMismatch, q, k, v);
   }
   const auto require = [&](const Dim& a, const Dim& b) {

@@ -99,7 +99,9 @@ class FloatMatMul final : public Kernel {
       right_ = FusedMatMul::kRight;
       activation_ = fused->activation;
     }
-    if (is_packable(setup.node().input(right_))) packed_ = pack_side_by_side(setup, right_);
+    if (is_packable(setup.node().input(right_))) {
+      packed_ = pack_side_by_side(setup, right_, setup.node().inputs().size() - right_);
+    }
   }
 
   void run(const KernelCall& call) const override {

@@ -134,6 +134,9 @@ void RecurrentCell<T>::gru_step(const Operands& step, int64_t first_unit) const 
 
 template <class T>
 void RecurrentCell<T>::reset(const Operands& step, T* reset_state) const {
+  if constexpr (std::is_same_v<T, float>) {
+    if (is_usual_) return kernels::active<kernels::GateKernels>().gru_reset(step, reset_state);
+  }
   gate(step, 0, 0);
   const T* reset = gate(step, 1, 0);
   for (int64_t i = 0; i < step.units; ++i) reset_state[i] = reset[i] * step.state[i];
@@ -147,6 +150,7 @@ void RecurrentCell<T>::advance(const Operands& step, int64_t first_unit) const {
     if (is_usual_ && op_.linear_before_reset) {
       return fused.gru(step, reset_bias_ != nullptr ? reset_bias_ + first_unit : nullptr);
     }
+    if (is_usual_ && op_.cell == Cell::kGru) return fused.gru_update(step);
   }
   if (op_.cell == Cell::kLstm) return lstm_step(step, first_unit);
   if (op_.cell == Cell::kGru) return gru_step(step, first_unit);

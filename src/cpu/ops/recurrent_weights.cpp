@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "cpu/copy.h"
 #include "cpu/packing.h"
@@ -140,6 +141,33 @@ void RecurrentWeights::multiply(const WeightPart& part, const float* states, int
     product.result = products + position;
     kernels::gemm(product);
   });
+}
+
+kernels::StateProduct RecurrentWeights::own_units(const WeightPart& part, const float* state,
+                                                  float* products) const {
+  const UnitBlock units = layout_.units(part.block);
+  return {.state = state,
+          .panels = static_cast<const float*>(panels_[layout_.index(part)].data()),
+          .size = layout_.size,
+          .columns = layout_.columns(part),
+          .begin = units.first,
+          .end = units.first + units.count,
+          .products = products + layout_.first_gate(part.phase) * units.count,
+          .adds = false};
+}
+
+void RecurrentWeights::multiply_own_units(const WeightPart& part, const float* state,
+                                          float* products) const {
+  kernels::active<kernels::GateKernels>().multiply(own_units(part, state, products));
+}
+
+void RecurrentWeights::add_other_units(const WeightPart& part, const float* state,
+                                       float* products) const {
+  if (layout_.blocks == 1) return;
+  kernels::StateProduct product = own_units(part, state, products);
+  product.begin = std::exchange(product.end, product.begin + product.size);
+  product.adds = true;
+  kernels::active<kernels::GateKernels>().multiply(product);
 }
 
 void RecurrentWeights::multiply(const WeightPart& part, const double* states, int64_t rows,

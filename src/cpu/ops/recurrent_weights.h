@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "kernels/gates.h"
 #include "kernels/gemm.h"
 #include "ops/recurrent.h"
 
@@ -64,8 +65,17 @@ class RecurrentWeights {
   void multiply(const WeightPart& part, const float* states, int64_t rows, float* products) const;
   void multiply(const WeightPart& part, const double* states, int64_t rows, double* products) const;
 
+  // For a single state, the same in two halves if `has_panels`: first the terms of the block's own
+  // units, which need not wait for another thread, and then those of the others.
+  bool has_panels() const { return !panels_.empty(); }
+  void multiply_own_units(const WeightPart& part, const float* state, float* products) const;
+  void add_other_units(const WeightPart& part, const float* state, float* products) const;
+
  private:
   explicit RecurrentWeights(const RecurrentLayout& layout) : layout_(layout) {}
+
+  kernels::StateProduct own_units(const WeightPart& part, const float* state,
+                                  float* products) const;
 
   RecurrentLayout layout_;
   TensorView unpacked_;

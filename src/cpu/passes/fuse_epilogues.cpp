@@ -1,6 +1,7 @@
 #include "cpu/passes/fuse_epilogues.h"
 
 #include "cpu/fused_matmul.h"
+#include "ir/remarks.h"
 #include "kernels/gemm.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
@@ -25,27 +26,39 @@ Value compact_weights(Value right) {
 
 Value fuse(const Node& node) {
   if (node.as<MatMul>() == nullptr) return absorb_into<FusedMatMul>(node);
-  if (!kernels::PackedMatrix::can_hold(node.output().dtype())) return {};
+  if (node.output().dtype() != DType::kFloat32) return {};
   const Value product = fused_matmul(node.input(0), {compact_weights(node.input(1))}, {});
   return reshape(product, node.output().shape());
 }
 
-// The casts of a narrow product stand apart, so that they join the elementwise work around it.
-Value widen(const Node& node) {
-  const FusedMatMul* op = node.as<FusedMatMul>();
-  if (op == nullptr || node.output().dtype() == DType::kFloat32) return {};
-  Values operands = node.inputs();
-  operands[0] = cast(operands[0], DType::kFloat32);
-  Value& right = operands[FusedMatMul::kRight];
-  if (!is_packable(right)) right = cast(right, DType::kFloat32);
-  return cast(emit(*op, std::move(operands)), node.output().dtype());
+// Called for what no epilogue took.
+void explain(const Node& node) {
+  const bool is_sum = node.types().size() == 1 && is_from(node.output(), ScalarFunction::kAdd);
+  if (!is_sum && !activation_of(node)) return;
+  for (const Value input : node.inputs()) {
+    const auto* product = input.from<FusedMatMul>();
+    if (product == nullptr || input.is_constant()) continue;
+    if (!input.has_one_use()) {
+      // A residual has other users as a matter of course.
+      if (!is_sum) remark(node, "not in the product's epilogue: something else uses the product");
+    } else if (product->activation.kind != kernels::Activation::Kind::kNone) {
+      remark(node, "not in the product's epilogue: that ends with an activation");
+    } else if (is_sum) {
+      remark(node,
+             "not in the product's epilogue: that has room for one bias along the last axis "
+             "and one residual of the same shape");
+    }
+  }
 }
 
 }  // namespace
 
 Graph fuse_epilogues(const Graph& graph) {
-  const Graph fused = rewrite(graph, [](const Node& node) { return replace_with(fuse(node)); });
-  return rewrite(fused, [](const Node& node) { return replace_with(widen(node)); });
+  return rewrite(graph, [](const Node& node) {
+    const Value fused = fuse(node);
+    if (!fused) explain(node);
+    return replace_with(fused);
+  });
 }
 
 }  // namespace azl::cpu

@@ -1,10 +1,56 @@
 #include "kernels/gates.h"
 
+#include <algorithm>
+
+#include "base/integers.h"
 #include "kernels/simd/math.h"
+#include "kernels/simd/tile.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace azl::kernels::AZL_TARGET {
 namespace {
+
+// The weights come from the second-level cache, whose pace eight chains of sums keep up with.
+constexpr int kPanelsAtOnce = 8 / kTileVectors;
+
+// Panels of equal width, of which only a lone one may have padding.
+template <int kPanels, int kVectors>
+HWY_INLINE void multiply_panels(const StateProduct& product, int64_t column) {
+  constexpr int kWidth = kVectors * kLanes;
+  const int64_t size = product.size;
+  const int64_t used = kPanels > 1 ? kWidth : std::min<int64_t>(product.columns - column, kWidth);
+  const float* const state[] = {product.state};
+  const float* panels = product.panels + column * size;
+  float* products = product.products + column;
+
+  Tile<1, kVectors> tiles[kPanels];
+  AZL_UNROLL for (int i = 0; i < kPanels; ++i) {
+    tiles[i].clear();
+    if (product.adds) tiles[i].load(products + i * kWidth, 0, used);
+  }
+  for (int64_t begin = product.begin, end = product.end; end > 0; begin = 0, end -= size) {
+    for (int64_t k = begin; k < std::min(end, size); ++k) {
+      AZL_UNROLL for (int i = 0; i < kPanels; ++i) {
+        tiles[i].step(state, k, panels + (i * size + k) * kWidth);
+      }
+    }
+  }
+  AZL_UNROLL for (int i = 0; i < kPanels; ++i) tiles[i].store(products + i * kWidth, 0, used);
+}
+
+void multiply_state(const StateProduct& product) {
+  constexpr int kStride = kPanelsAtOnce * kPanelWidth;
+  int64_t column = 0;
+  for (; column + kStride <= product.columns; column += kStride) {
+    multiply_panels<kPanelsAtOnce, kTileVectors>(product, column);
+  }
+  for (; column < product.columns; column += kPanelWidth) {
+    with_count<kTileVectors>(ceil_div(product.columns - column, kLanes),
+                             [&](auto vectors) HWY_ATTR {
+                               multiply_panels<1, decltype(vectors)::value>(product, column);
+                             });
+  }
+}
 
 // Calls `body(at, read, write)` for each vector of `size` elements, the last perhaps partial.
 template <class Body>
@@ -55,6 +101,24 @@ void gru(const GateOperands<float>& operands, const float* reset_bias) {
   });
 }
 
+void gru_reset(const GateOperands<float>& operands, float* reset_state) {
+  const GateOperands<float> step = operands;
+  for_each_vector(step.units, [&](int64_t at, auto read, auto write) HWY_ATTR {
+    write(hn::Mul(sigmoid(gate(step, 1, at, read)), read(step.state + at)), reset_state + at);
+    write(sigmoid(gate(step, 0, at, read)), step.products + at);
+  });
+}
+
+void gru_update(const GateOperands<float>& operands) {
+  const GateOperands<float> step = operands;
+  for_each_vector(step.units, [&](int64_t at, auto read, auto write) HWY_ATTR {
+    const Floats update = read(step.products + at);
+    const Floats candidate = tanh(gate(step, 2, at, read));
+    const Floats kept = hn::Mul(update, read(step.state + at));
+    write(hn::MulAdd(hn::Sub(splat(1), update), candidate, kept), step.state + at);
+  });
+}
+
 void activate_values(float* values, int64_t count, const Activation& activation) {
   activate_rows(values, 1, count, 0, activation);
 }
@@ -63,4 +127,9 @@ void activate_values(float* values, int64_t count, const Activation& activation)
 }  // namespace azl::kernels::AZL_TARGET
 HWY_AFTER_NAMESPACE();
 
-AZL_EXPORT_KERNELS(GateKernels, {.lstm = lstm, .gru = gru, .activate = activate_values})
+AZL_EXPORT_KERNELS(GateKernels, {.multiply = multiply_state,
+                                 .lstm = lstm,
+                                 .gru = gru,
+                                 .gru_reset = gru_reset,
+                                 .gru_update = gru_update,
+                                 .activate = activate_values})

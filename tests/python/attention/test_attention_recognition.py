@@ -79,7 +79,7 @@ def test_norm_between_casts(result_type):
     feeds = {"x": normal(3, 8, dtype=np.float16)}
     model = build(nodes, feeds, gain=normal(8))
     check(model, feeds)
-    assert (planned_operators(model) == ["input", "norm"]) == (result_type == 10)
+    assert planned_operators(model) == ["input", "cast", "norm"] + ["cast"] * (result_type == 10)
 
 
 SOFTMAX = """

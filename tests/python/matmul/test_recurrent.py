@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import check, load, normal, run, run_onnxruntime, single_node
+from support import assert_same, check, i64, load, normal, parse, planned_operators, run, run_onnxruntime, single_node
 
 import azolla
 
@@ -123,3 +123,51 @@ def test_bad_inputs_are_named(position, value, message):
 def test_bad_activations_are_refused(activations):
     with pytest.raises(azolla.AzollaError, match="activation"):
         run(*layer("GRU", layer_inputs("GRU"), activations=activations))
+
+
+def stack(cells, size, directions=None, early_user=False):
+    """Layers that feed one another, with every result of every layer as an output."""
+    lines, outputs, weights = [], [], {"axis": i64([1])}
+    below, width = "x", 6
+    for i, (cell, attributes) in enumerate(cells):
+        gates = GATES[cell] * size
+        weights[f"w{i}"] = normal(1, gates, width, seed=i) / 3
+        weights[f"r{i}"] = normal(1, gates, size, seed=i) / size
+        weights[f"b{i}"] = normal(1, 2 * gates, seed=i) / 2
+        results = [f"y{i}", f"h{i}", f"c{i}"][: 3 if cell == "LSTM" else 2]
+        direction = f'"{directions[i] if directions else "forward"}"'
+        given = {"hidden_size": size, "direction": direction, **attributes}
+        listed = ", ".join(f"{name} = {value}" for name, value in given.items())
+        start = f"h{i - 1}" if early_user and i > 0 else "start"
+        lines.append(
+            f"{', '.join(results)} = {cell}<{listed}>({below}, w{i}, r{i}, b{i}, lengths, {start})"
+            f"\n x{i} = Squeeze(y{i}, axis)"
+        )
+        outputs += results
+        below, width = f"x{i}", size
+    inputs = f"float[steps, batch, 6] x, int32[batch] lengths, float[1, batch, {size}] start"
+    return parse(f"({inputs}) => ({', '.join(outputs)}) {{ {' '.join(lines)} }}", 17, **weights)
+
+
+def stack_feeds(steps, batch, size):
+    lengths = np.array([steps - 3 * (i % 2) for i in range(batch)], np.int32)
+    return {"x": normal(steps, batch, 6), "lengths": lengths, "start": normal(1, batch, size)}
+
+
+@pytest.mark.parametrize(("steps", "batch"), [(4, 1), (35, 1), (23, 3), (11, 13)])
+@pytest.mark.parametrize("cells", [CELLS[3:] * 2, CELLS[::-1]])
+def test_stacked_layers(cells, steps, batch):
+    model, feeds = stack(cells, 90), stack_feeds(steps, batch, 90)
+    assert planned_operators(model).count("recurrent_stack") == 1
+    assert "recurrence" not in planned_operators(model)
+    check(model, feeds, run_onnxruntime)
+    for threads in (2, 3):
+        got = load(model, threads=threads).run(None, feeds)
+        assert_same(got, load(model, threads=1).run(None, feeds), 0)
+
+
+@pytest.mark.parametrize("change", [{"directions": ["forward", "reverse"]}, {"early_user": True}])
+def test_layers_that_need_all_of_the_one_below_stay_apart(change):
+    model = stack(CELLS[3:] * 2, 90, **change)
+    assert "recurrent_stack" not in planned_operators(model)
+    check(model, stack_feeds(20, 1, 90), run_onnxruntime)

@@ -10,9 +10,11 @@
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 #include "base/cpu.h"
 #include "base/integers.h"
+#include "base/thread_team.h"
 
 namespace azl {
 namespace {
@@ -26,6 +28,7 @@ constexpr int64_t kRangesPerThread = 4;
 constexpr auto kSpinTime = std::chrono::microseconds(500);
 
 thread_local bool inside_loop = false;
+thread_local Team borrowed_team = nullptr;
 
 void relax() {
 #if defined(__x86_64__)
@@ -186,6 +189,10 @@ void run_in_order(int64_t tasks, FunctionRef<void(int64_t)> body) {
 void run_on_pool(int64_t tasks, int threads, FunctionRef<void(int64_t)> body) {
   if (inside_loop) return run_in_order(tasks, body);
   Loop loop(tasks, threads, body);
+  if (borrowed_team != nullptr) {
+    borrowed_team(threads, [&](int seat) { loop.work(seat); });
+    return loop.rethrow();
+  }
   Pool& shared = pool();
   int size = shared.grow_to(threads - 1);
   std::array<Worker*, kMostThreads> hired;
@@ -202,6 +209,16 @@ void run_on_pool(int64_t tasks, int threads, FunctionRef<void(int64_t)> body) {
 }
 
 }  // namespace
+
+BorrowedTeam::BorrowedTeam(Team team) : previous_(std::exchange(borrowed_team, team)) {}
+
+BorrowedTeam::~BorrowedTeam() {
+  borrowed_team = previous_;
+}
+
+void before_every_fork(void (*prepare)()) {
+  pthread_atfork(prepare, nullptr, nullptr);
+}
 
 Threads::Threads(int count)
     : count_(std::min(count > 0 ? count : available_cores(), kMostThreads)),

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/thread_team.h"
 #include "runtime/executable.h"
 #include "runtime/kernel.h"
 
@@ -31,6 +32,9 @@ class Provider {
 
   // Constants, and the nodes that only concern sizes, are never offered.
   virtual Refusal refuse(const Node& node, const CompileContext& context) const = 0;
+
+  // For a provider with threads of its own, on which the CPU's kernels then run as well.
+  virtual Team team() const { return nullptr; }
 
   // It is one or the other.
   virtual const PartProvider* as_part_provider() const { return nullptr; }

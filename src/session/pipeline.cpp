@@ -27,6 +27,21 @@ Settings settings_from(const SessionOptions& options) {
   return settings;
 }
 
+class OnTeam final : public Executable {
+ public:
+  OnTeam(ExecutablePointer program, Team team) : program_(std::move(program)), team_(team) {}
+
+  bool run(std::span<const Datum> inputs, std::span<Datum> outputs,
+           RunContext& run) const override {
+    const BorrowedTeam borrowed(team_);
+    return program_->run(inputs, outputs, run);
+  }
+
+ private:
+  ExecutablePointer program_;
+  Team team_;
+};
+
 }  // namespace
 
 Pipeline::Pipeline(const SessionOptions& options)
@@ -122,7 +137,11 @@ ExecutablePointer Pipeline::compile(const Graph& graph) const {
     if (!settings_.cpu_fallback && !is_bookkeeping(setup.node())) refuse_fallback(setup.node());
     return cpu::make_table_kernel(setup);
   };
-  return make_program(make_schedule(lowered, context_, make_kernel));
+  ExecutablePointer program = make_program(make_schedule(lowered, context_, make_kernel));
+  for (const auto& provider : providers_) {
+    if (const Team team = provider->team()) return std::make_shared<OnTeam>(program, team);
+  }
+  return program;
 }
 
 }  // namespace azl

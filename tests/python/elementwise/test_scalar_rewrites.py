@@ -41,7 +41,7 @@ def functions_in(model):
     """The scalar functions and casts in the plan, fused or not."""
     known = "gelu_tanh gelu silu hard_swish hard_sigmoid sigmoid clamp erf tanh add subtract"
     known += " multiply divide pow minimum maximum negate abs not less select cast to"
-    return re.findall(rf"\b({'|'.join(known.split())})\b", load(model).get_plan())
+    return re.findall(rf"\b({'|'.join(known.split())})\b", load(model, providers=[]).get_plan())
 
 
 @pytest.mark.parametrize(

@@ -56,9 +56,28 @@ class ScopedDescriptor {
   int descriptor_;
 };
 
+constexpr size_t kLargestCopy = size_t{4} << 20;
+
+// Gives MAP_FAILED, with errno set, as mmap does.
+void* copy_into_memory(int descriptor, size_t size) {
+  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  for (size_t done = 0; memory != MAP_FAILED && done < size;) {
+    const ssize_t count = read(descriptor, static_cast<char*>(memory) + done, size - done);
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) {
+      const int cause = count == 0 ? EIO : errno;
+      munmap(memory, size);
+      errno = cause;
+      return MAP_FAILED;
+    }
+    done += count;
+  }
+  return memory;
+}
+
 }  // namespace
 
-MappedFile::MappedFile(const std::string& path) {
+MappedFile::MappedFile(const std::string& path, Small small) {
   check_path("open", path);
   // Without O_NONBLOCK, opening a pipe waits for a writer.
   const ScopedDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
@@ -71,8 +90,10 @@ MappedFile::MappedFile(const std::string& path) {
     identity_ = hash_combine(identity_, part);
   }
   if (status.st_size == 0) return;
-  void* mapping = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.get(), 0);
-  if (mapping == MAP_FAILED) refuse_with_errno("map", path);
+  is_copy_ = small == Small::kCopied && status.st_size <= kLargestCopy;
+  void* mapping = is_copy_ ? copy_into_memory(file.get(), status.st_size)
+                           : mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.get(), 0);
+  if (mapping == MAP_FAILED) refuse_with_errno("read", path);
   data_ = static_cast<std::byte*>(mapping);
   size_ = status.st_size;
 }
@@ -84,7 +105,7 @@ MappedFile::~MappedFile() {
 // Only the pages wholly inside the range go, since its neighbours may be in use.
 void MappedFile::release_pages(const void* data, size_t size) const {
   const size_t offset = reinterpret_cast<uintptr_t>(data) - reinterpret_cast<uintptr_t>(data_);
-  if (offset >= size_) return;
+  if (offset >= size_ || is_copy_) return;
   const size_t page = getpagesize();
   const size_t begin = (offset + page - 1) / page * page;
   const size_t end = (offset + std::min(size, size_ - offset)) / page * page;

@@ -12,11 +12,14 @@
 
 namespace azl {
 
-// A regular file, mapped read-only. It must not shrink while it is mapped; replacing it, as
+// A regular file, mapped read-only. It must not change while it is mapped; replacing it, as
 // FileWriter does, is safe.
 class MappedFile final : public Storage {
  public:
-  explicit MappedFile(const std::string& path);
+  // Copying a file of up to 4 MiB costs little, and lets its owner overwrite it at will.
+  enum class Small : uint8_t { kMapped, kCopied };
+
+  explicit MappedFile(const std::string& path, Small small = Small::kMapped);
   ~MappedFile() override;
 
   std::span<const std::byte> bytes() const { return {data_, size_}; }
@@ -31,6 +34,7 @@ class MappedFile final : public Storage {
   std::byte* data_ = nullptr;
   size_t size_ = 0;
   uint64_t identity_ = 0;
+  bool is_copy_ = false;
 };
 
 // Writes a file that appears whole or not at all: until `commit`, the bytes go to a temporary file

@@ -24,7 +24,7 @@ std::shared_ptr<const MappedFile> ExternalData::open(const std::string& location
   }
   const std::string path = resolve(location);
   std::shared_ptr<const MappedFile>& file = by_real_path_[path];
-  if (!file) file = std::make_shared<MappedFile>(path);
+  if (!file) file = std::make_shared<MappedFile>(path, MappedFile::Small::kCopied);
   by_location_[location] = file;
   files_.push_back({location, path, {file, file->text()}});
   return file;

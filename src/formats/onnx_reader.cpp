@@ -168,7 +168,7 @@ Model parse_copy(std::span<const std::byte> bytes, ExternalData external) {
 }  // namespace
 
 Model read_model(const std::string& path) {
-  const auto file = std::make_shared<MappedFile>(path);
+  const auto file = std::make_shared<MappedFile>(path, MappedFile::Small::kCopied);
   try {
     // A small file is copied, which leaves its owner free to save another model over it.
     if (file->bytes().size() <= kMostCopiedBytes) {

@@ -120,7 +120,8 @@ struct Part {
   Graph graph;
 };
 
-// Keeps one group open at a time. Other nodes are copied ahead of it until one needs its results.
+// Keeps one group open at a time. The CPU's nodes are copied ahead of it, or wait behind it if they
+// need its results. It is closed when a node that would join it needs one that waits.
 class Partitioner {
  public:
   Partitioner(const Graph& graph, const CompileContext& context, bool has_device)
@@ -128,16 +129,25 @@ class Partitioner {
         context_(&context),
         has_device_(has_device),
         graph_(graph.successor()),
-        in_group_(graph.nodes().size()) {}
+        stages_(graph.nodes().size(), Stage::kPlaced) {}
 
   void add(const Node& node, const PartProvider* provider) {
-    const bool needs_group = std::any_of(node.inputs().begin(), node.inputs().end(),
-                                         [&](Value x) { return x && in_group_[x.node().id()]; });
-    if (provider != provider_ && (provider != nullptr || needs_group)) close_group();
-    if (provider == nullptr) return leave_to_cpu(node);
-    provider_ = provider;
-    group_.push_back(&node);
-    in_group_[node.id()] = true;
+    // Later nodes may depend on a size that this one binds, which no operand shows.
+    const bool binds_sizes = !node.bound_symbols().empty();
+    if (provider != nullptr ? provider != provider_ || needs(node, Stage::kWaiting)
+                            : binds_sizes && is_held_up(node)) {
+      close_group();
+    }
+    if (provider != nullptr) {
+      provider_ = provider;
+      group_.push_back(&node);
+      stages_[node.id()] = Stage::kInGroup;
+    } else if (is_held_up(node)) {
+      waiting_.push_back(&node);
+      stages_[node.id()] = Stage::kWaiting;
+    } else {
+      leave_to_cpu(node);
+    }
   }
 
   Graph finish() {
@@ -147,6 +157,17 @@ class Partitioner {
   }
 
  private:
+  enum class Stage : uint8_t { kPlaced, kInGroup, kWaiting };
+
+  bool needs(const Node& node, Stage stage) const {
+    return std::any_of(node.inputs().begin(), node.inputs().end(),
+                       [&](Value x) { return x && stages_[x.node().id()] == stage; });
+  }
+
+  bool is_held_up(const Node& node) const {
+    return needs(node, Stage::kInGroup) || needs(node, Stage::kWaiting);
+  }
+
   const Device* device_of(Value value) const {
     const auto* call = value.from<Call>();
     return call != nullptr ? call->provider->device() : nullptr;
@@ -177,7 +198,11 @@ class Partitioner {
     } else {
       add_call(part);
     }
-    for (const Node* node : std::exchange(group_, {})) in_group_[node->id()] = false;
+    for (const Node* node : std::exchange(group_, {})) stages_[node->id()] = Stage::kPlaced;
+    for (const Node* node : std::exchange(waiting_, {})) {
+      leave_to_cpu(*node);
+      stages_[node->id()] = Stage::kPlaced;
+    }
     provider_ = nullptr;
   }
 
@@ -215,7 +240,8 @@ class Partitioner {
   Mapping outer_;
   const PartProvider* provider_ = nullptr;
   Group group_;
-  std::vector<bool> in_group_;
+  Group waiting_;
+  std::vector<Stage> stages_;  // By node.
 };
 
 template <class... Ops>

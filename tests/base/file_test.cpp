@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <filesystem>
+
 #include "base/utf8.h"
 #include "test_support.h"
 
@@ -19,6 +21,16 @@ TEST(MappedFile, KeepsItsContentsAfterReleaseAndReplacement) {
   file.release_pages(contents.data(), contents.size());
   EXPECT_EQ(file.text(), contents);
   EXPECT_TRUE(MappedFile(folder.write("empty", "")).bytes().empty());
+}
+
+TEST(MappedFile, ASmallCopyOutlivesTruncation) {
+  const TemporaryFolder folder;
+  const std::string contents(100'000, 'x');
+  const std::string path = folder.write("a", contents);
+  const MappedFile file(path, MappedFile::Small::kCopied);
+  std::filesystem::resize_file(path, 0);
+  file.release_pages(file.bytes().data(), contents.size());
+  EXPECT_EQ(file.text(), contents);
 }
 
 TEST(MappedFile, SaysWhyItCannotOpenAPath) {

@@ -55,6 +55,9 @@ AZL_API azl_code azl_status_code(const azl_status* status);
 /** What went wrong, for a person to read; "" for NULL. It may quote text from the model. */
 AZL_API const char* azl_status_message(const azl_status* status);
 
+/** A new error, for a custom operator to return. */
+AZL_API azl_status* azl_status_create(azl_code code, const char* message);
+
 /** Frees an error. */
 AZL_API void azl_status_release(azl_status* status);
 
@@ -76,6 +79,30 @@ AZL_API azl_status* azl_provider_check(const char* name);
 
 /** Frees text that a function returned through a `char**`. */
 AZL_API void azl_text_release(char* text);
+
+/* ---- Devices --------------------------------------------------------------------------------- */
+
+/** Memory that the host cannot address, with a queue of work. NULL stands for the host. A device
+ *  lives as long as the process. */
+typedef struct azl_device azl_device;
+
+/** The device of a kind ("cuda", "rocm" or "opencl") and index. For "cpu" it is NULL. */
+AZL_API azl_status* azl_device_find(const char* kind, int32_t index, const azl_device** device);
+
+/** The device's kind; "cpu" for NULL. */
+AZL_API const char* azl_device_kind(const azl_device* device);
+
+/** Which of that kind it is. */
+AZL_API int32_t azl_device_index(const azl_device* device);
+
+/** The device's queue, as DLPack numbers streams. Inputs must be ready in that queue's order. */
+AZL_API intptr_t azl_device_stream(const azl_device* device);
+
+/** Has another stream wait for the work that is now in the device's queue. */
+AZL_API azl_status* azl_device_make_wait(const azl_device* device, intptr_t stream);
+
+/** Waits for the work in the device's queue. A run may return before its work there is done. */
+AZL_API azl_status* azl_device_synchronize(const azl_device* device);
 
 /* ---- Values ---------------------------------------------------------------------------------- */
 
@@ -148,7 +175,20 @@ AZL_API azl_status* azl_tensor_borrow(azl_dtype dtype, const int64_t* dims, size
 AZL_API azl_status* azl_tensor_create(azl_dtype dtype, const int64_t* dims, size_t rank,
                                       const void* data, azl_value** tensor);
 
-/** A sequence that shares the elements of `items`. The items may be released afterwards. */
+/** As azl_tensor_borrow, over a device's memory. There the elements are numeric and aligned. */
+AZL_API azl_status* azl_tensor_borrow_on(const azl_device* device, azl_dtype dtype,
+                                         const int64_t* dims, size_t rank, const void* data,
+                                         azl_value** tensor);
+
+/** A numeric tensor that owns uninitialised memory on a device. */
+AZL_API azl_status* azl_tensor_allocate(const azl_device* device, azl_dtype dtype,
+                                        const int64_t* dims, size_t rank, azl_value** tensor);
+
+/** Copies the elements of a numeric tensor to another of its type and shape, wherever they are. */
+AZL_API azl_status* azl_tensor_copy(const azl_value* from, azl_value* to);
+
+/** A sequence that shares the elements of `items`, or copies those that are on a device. The items
+ * may be released afterwards. */
 AZL_API azl_status* azl_sequence_create(const azl_value* const* items, size_t count,
                                         azl_value** sequence);
 
@@ -176,8 +216,11 @@ AZL_API const int64_t* azl_tensor_dims(const azl_value* tensor);
 /** A tensor's number of elements. */
 AZL_API size_t azl_tensor_count(const azl_value* tensor);
 
-/** A tensor's elements. */
+/** A tensor's elements, in the memory of its device. */
 AZL_API void* azl_tensor_data(const azl_value* tensor);
+
+/** Where a tensor's elements are. */
+AZL_API const azl_device* azl_tensor_device(const azl_value* tensor);
 
 /** A sequence's number of items. */
 AZL_API size_t azl_sequence_count(const azl_value* sequence);
@@ -236,6 +279,18 @@ AZL_API azl_status* azl_options_set_memory_limit(azl_options* options, uint64_t 
 
 /** Fixes the size of the inputs' axes that are called `name`. */
 AZL_API azl_status* azl_options_set_dim(azl_options* options, const char* name, int64_t size);
+
+/** The same for the axes that have a denotation, such as "DATA_BATCH". */
+AZL_API azl_status* azl_options_set_denoted_dim(azl_options* options, const char* denotation,
+                                                int64_t size);
+
+/** Replaces the main graph's initializer of this name, if there is one, with a tensor of the same
+ *  type and shape. A tensor that owns host memory is shared, and must not change afterwards. */
+AZL_API azl_status* azl_options_set_initializer(azl_options* options, const char* name,
+                                                const azl_value* tensor);
+
+/** Whether the session records its runs until azl_session_end_profiling. The default is 0. */
+AZL_API azl_status* azl_options_set_profiling(azl_options* options, int profiling);
 
 /** Where a model that is loaded from bytes finds its external data. Without it, it may have none.
  */
@@ -297,6 +352,10 @@ AZL_API const char* azl_session_output_name(const azl_session* session, size_t i
 /** An output's declared type. Exporters get shapes wrong: the result's own shape is what counts. */
 AZL_API const azl_type* azl_session_output_type(const azl_session* session, size_t index);
 
+/** An output's declared type, with what that leaves open filled in where the graph shows it. */
+AZL_API azl_status* azl_session_infer_output_type(const azl_session* session, size_t index,
+                                                  const azl_type** type);
+
 /** The name of a provider that the session uses, in order of preference; NULL past the last. */
 AZL_API const char* azl_session_provider(const azl_session* session, size_t index);
 
@@ -313,6 +372,18 @@ AZL_API const char* azl_session_metadata_value(const azl_session* session, size_
 /** The graph that runs, one node a line, for a person to read. The form may change between
  *  releases. Free it with azl_text_release. */
 AZL_API azl_status* azl_session_plan(const azl_session* session, char** text);
+
+/** The bytes that the session was loaded from, even if their files have since been replaced or
+ *  removed; NULL past the last. The first is the model, whose `location` is "". The others hold its
+ *  external data, and `location` is what the model calls them. */
+AZL_API const void* azl_session_file(const azl_session* session, size_t index,
+                                     const char** location, size_t* size);
+
+/** Writes the model as an ONNX file, with the options' sizes and initializers but no rewrites. */
+AZL_API azl_status* azl_session_save(const azl_session* session, const char* path);
+
+/** Stops recording runs, and writes what was recorded as a Chrome trace. */
+AZL_API azl_status* azl_session_end_profiling(const azl_session* session, const char* path);
 
 /* ---- Running --------------------------------------------------------------------------------- */
 
@@ -344,11 +415,58 @@ AZL_API void azl_run_options_set_stop_check(azl_run_options* options,
  *  the result's type and shape, which the run fills. It may overlap an input tensor, at the cost of
  *  a copy, but no other value. With NULL `output_names` the outputs are in the session's order.
  *
- *  `options` may be NULL. */
+ *  `output_names` may also name any other value of the main graph. Each such list of names is
+ *  compiled on first use.
+ *
+ *  Inputs and buffers may be on any device. New values are on the host. `options` may be NULL. */
 AZL_API azl_status* azl_session_run(const azl_session* session, const azl_run_options* options,
                                     const char* const* input_names, const azl_value* const* inputs,
                                     size_t input_count, const char* const* output_names,
                                     azl_value** outputs, size_t output_count);
+
+/** As azl_session_run, with a device for each output. A new numeric tensor is put there. */
+AZL_API azl_status* azl_session_run_to(const azl_session* session, const azl_run_options* options,
+                                       const char* const* input_names,
+                                       const azl_value* const* inputs, size_t input_count,
+                                       const char* const* output_names, azl_value** outputs,
+                                       size_t output_count,
+                                       const azl_device* const* output_devices);
+
+/* ---- Custom operators ------------------------------------------------------------------------ */
+
+/** One run of one node of a custom operator. It and its values are valid only during the call. */
+typedef struct azl_call azl_call;
+
+/** Sets the call's outputs from its inputs, which are on the host and must not be changed. It
+ *  returns NULL, or an error that the library releases. Many threads may call it at once. */
+typedef azl_status* (*azl_operator)(void* user_data, azl_call* call);
+
+/** Has `run` compute the nodes of this domain and operator type, in place of any other meaning. No
+ *  shape rule is needed: the nodes after it are compiled for what it returns. `release` may be
+ *  NULL; it is called when no options or session need `user_data`, or if this function fails. */
+AZL_API azl_status* azl_options_add_operator(azl_options* options, const char* domain,
+                                             const char* name, azl_operator run, void* user_data,
+                                             void (*release)(void* user_data));
+
+/** The node's number of inputs. */
+AZL_API size_t azl_call_input_count(const azl_call* call);
+
+/** An input; NULL if it is omitted. */
+AZL_API const azl_value* azl_call_input(const azl_call* call, size_t index);
+
+/** The name of one of the node's attributes; NULL past the last. */
+AZL_API const char* azl_call_attribute_name(const azl_call* call, size_t index);
+
+/** An attribute as a tensor, or NULL if the node lacks it. A float32, int64 or string is a scalar,
+ *  and a list of them has one axis. */
+AZL_API const azl_value* azl_call_attribute(const azl_call* call, const char* name);
+
+/** The node's number of outputs. */
+AZL_API size_t azl_call_output_count(const azl_call* call);
+
+/** Sets an output. Borrowed memory is copied, and other memory must not change afterwards. An
+ *  output that is not set is an empty optional. */
+AZL_API azl_status* azl_call_set_output(azl_call* call, size_t index, const azl_value* value);
 
 /* ---- State ---------------------------------------------------------------------------------- */
 

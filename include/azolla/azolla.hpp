@@ -13,6 +13,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -83,6 +84,39 @@ template <> inline constexpr azl_dtype kDTypeOf<azl_string> = AZL_STRING;
 /// The sizes of a tensor's axes.
 using Dims = std::vector<int64_t>;
 
+/// Where a tensor's elements are. See azl_device.
+class Device {
+ public:
+  /// The host.
+  Device() = default;
+
+  explicit Device(const azl_device* device) noexcept : device_(device) {}
+
+  /// `kind` is "cpu", "cuda", "rocm" or "opencl".
+  Device(const std::string& kind, int index) {
+    check(azl_device_find(kind.c_str(), index, &device_));
+  }
+
+  bool is_host() const noexcept { return device_ == nullptr; }
+  std::string kind() const { return azl_device_kind(device_); }
+  int index() const noexcept { return azl_device_index(device_); }
+
+  /// Its queue, as DLPack numbers streams.
+  intptr_t stream() const noexcept { return azl_device_stream(device_); }
+
+  /// Has another stream wait for the work that is now queued.
+  void make_wait(intptr_t stream) const { check(azl_device_make_wait(device_, stream)); }
+
+  /// Waits for the work that is queued.
+  void synchronize() const { check(azl_device_synchronize(device_)); }
+
+  /// The C handle.
+  const azl_device* get() const noexcept { return device_; }
+
+ private:
+  const azl_device* device_ = nullptr;
+};
+
 /// A tensor, a sequence, a map or an empty optional. Copies share the elements.
 class Value {
  public:
@@ -100,15 +134,22 @@ class Value {
   }
 
   /// A tensor over the caller's memory, which must stay valid while the tensor is used.
-  static Value borrow(azl_dtype dtype, const void* data, const Dims& dims) {
+  static Value borrow(azl_dtype dtype, const void* data, const Dims& dims, Device device = {}) {
     azl_value* tensor = nullptr;
-    check(azl_tensor_borrow(dtype, dims.data(), dims.size(), data, &tensor));
+    check(azl_tensor_borrow_on(device.get(), dtype, dims.data(), dims.size(), data, &tensor));
     return Value(tensor);
   }
 
   template <class T>
-  static Value borrow(const T* data, const Dims& dims) {
-    return borrow(dtype_of<T>(), data, dims);
+  static Value borrow(const T* data, const Dims& dims, Device device = {}) {
+    return borrow(dtype_of<T>(), data, dims, device);
+  }
+
+  /// A numeric tensor that owns uninitialised memory.
+  static Value allocate(azl_dtype dtype, const Dims& dims, Device device = {}) {
+    azl_value* tensor = nullptr;
+    check(azl_tensor_allocate(device.get(), dtype, dims.data(), dims.size(), &tensor));
+    return Value(tensor);
   }
 
   /// A tensor that owns a copy of `data`, or zeros if that is null.
@@ -165,6 +206,19 @@ class Value {
 
   /// A tensor's number of elements.
   size_t count() const noexcept { return azl_tensor_count(get()); }
+
+  /// Where a tensor's elements are.
+  Device device() const noexcept { return Device(azl_tensor_device(get())); }
+
+  /// Fills a numeric tensor from another of its type and shape, wherever the two are.
+  void copy_from(const Value& source) const { check(azl_tensor_copy(source.get(), get())); }
+
+  /// A copy of a numeric tensor on a device.
+  Value copy_to(Device device) const {
+    Value copy = allocate(dtype(), dims(), device);
+    copy.copy_from(*this);
+    return copy;
+  }
 
   /// A tensor's elements, whatever their type.
   void* raw_data() const noexcept { return azl_tensor_data(get()); }
@@ -271,6 +325,55 @@ struct ValueInfo {
   bool has_default;  ///< Whether it is an input that a run may leave out.
 };
 
+/// One run of one node of a custom operator. It and its values are valid only during the call.
+class Call {
+ public:
+  explicit Call(azl_call* call) noexcept : call_(call) {}
+
+  size_t input_count() const noexcept { return azl_call_input_count(call_); }
+  size_t output_count() const noexcept { return azl_call_output_count(call_); }
+
+  /// An input, which must not be changed. It is empty if it is omitted.
+  Value input(size_t index) const noexcept {
+    return Value(azl_value_retain(azl_call_input(call_, index)));
+  }
+
+  /// An attribute as a tensor. It is empty if the node lacks it.
+  Value attribute(const std::string& name) const noexcept {
+    return Value(azl_value_retain(azl_call_attribute(call_, name.c_str())));
+  }
+
+  void set_output(size_t index, const Value& value) const {
+    check(azl_call_set_output(call_, index, value.get()));
+  }
+
+  /// The C handle.
+  azl_call* get() const noexcept { return call_; }
+
+ private:
+  azl_call* call_;
+};
+
+/// Computes a custom operator. What it throws fails the run. Many threads may call it at once.
+using Operator = std::function<void(const Call&)>;
+
+namespace detail {
+
+inline azl_status* run_operator(void* function, azl_call* call) noexcept {
+  try {
+    (*static_cast<const Operator*>(function))(Call(call));
+    return nullptr;
+  } catch (const Error& error) {
+    return azl_status_create(error.code(), error.what());
+  } catch (const std::exception& error) {
+    return azl_status_create(AZL_RUN_FAILED, error.what());
+  } catch (...) {
+    return azl_status_create(AZL_RUN_FAILED, "the operator threw an exception");
+  }
+}
+
+}  // namespace detail
+
 /// Keys and their values.
 using KeyValues = std::vector<std::pair<std::string, std::string>>;
 
@@ -292,6 +395,24 @@ class Options {
 
   Options& set_dim(const std::string& name, int64_t size) {
     return apply(azl_options_set_dim(get(), name.c_str(), size));
+  }
+
+  Options& set_denoted_dim(const std::string& denotation, int64_t size) {
+    return apply(azl_options_set_denoted_dim(get(), denotation.c_str(), size));
+  }
+
+  Options& set_initializer(const std::string& name, const Value& tensor) {
+    return apply(azl_options_set_initializer(get(), name.c_str(), tensor.get()));
+  }
+
+  Options& set_profiling(bool profiling) {
+    return apply(azl_options_set_profiling(get(), profiling));
+  }
+
+  Options& add_operator(const std::string& domain, const std::string& name, Operator function) {
+    const auto release = [](void* kept) { delete static_cast<Operator*>(kept); };
+    return apply(azl_options_add_operator(get(), domain.c_str(), name.c_str(), detail::run_operator,
+                                          new Operator(std::move(function)), release));
   }
 
   Options& set_data_folder(const std::string& folder) {
@@ -414,6 +535,13 @@ class Session {
     return infos;
   }
 
+  /// An output's declared type, with what that leaves open filled in where the graph shows it.
+  Type infer_output_type(size_t index) const {
+    const azl_type* type = nullptr;
+    check(azl_session_infer_output_type(get(), index, &type));
+    return Type(type);
+  }
+
   /// The providers in use, in order of preference.
   std::vector<std::string> providers() const {
     std::vector<std::string> names;
@@ -444,21 +572,33 @@ class Session {
     return detail::take_text(text);
   }
 
+  /// Writes the model as an ONNX file. See azl_session_save.
+  void save(const std::string& path) const { check(azl_session_save(get(), path.c_str())); }
+
+  /// Stops recording runs, and writes what was recorded as a Chrome trace.
+  void end_profiling(const std::string& path) const {
+    check(azl_session_end_profiling(get(), path.c_str()));
+  }
+
   /// Runs the model and returns every output, in order.
   std::vector<Value> run(const NamedValues& inputs, const RunOptions* options = nullptr) const {
     return detail::run_all<azl_session_run>(get(), inputs, azl_session_output_count(get()),
                                             options);
   }
 
-  /// Runs the model for the named `outputs`. One that holds a tensor, which must have the result's
-  /// type and shape, is filled. One that is empty receives a new value.
-  void run(const NamedValues& inputs, NamedValues& outputs,
-           const RunOptions* options = nullptr) const {
+  /// Runs the model for the named `outputs`, which may be any values of the main graph. One that
+  /// holds a tensor, which must have the result's type and shape, is filled. One that is empty
+  /// receives a new value, on `device` if it is a numeric tensor.
+  void run(const NamedValues& inputs, NamedValues& outputs, const RunOptions* options = nullptr,
+           Device device = {}) const {
     const detail::Columns given(inputs);
     detail::Columns wanted(outputs);
-    check(azl_session_run(get(), options != nullptr ? options->get() : nullptr, given.names.data(),
-                          given.handles.data(), inputs.size(), wanted.names.data(),
-                          wanted.handles.data(), outputs.size()));
+    const std::vector<const azl_device*> devices(device.is_host() ? 0 : outputs.size(),
+                                                 device.get());
+    check(azl_session_run_to(get(), options != nullptr ? options->get() : nullptr,
+                             given.names.data(), given.handles.data(), inputs.size(),
+                             wanted.names.data(), wanted.handles.data(), outputs.size(),
+                             devices.empty() ? nullptr : devices.data()));
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (outputs[i].second.get() == nullptr) outputs[i].second = Value(wanted.handles[i]);
     }

@@ -1,26 +1,14 @@
 // azolla._core: the binding of the C ABI that the Python package is built on.
 
-#include <cstring>
-
+#include "devices.h"
+#include "errors.h"
+#include "options.h"
 #include "session.h"
 #include "training.h"
 #include "values.h"
 
 namespace azolla::python {
 namespace {
-
-void translate_error(const std::exception_ptr& exception, void*) {
-  try {
-    std::rethrow_exception(exception);
-  } catch (const Error& error) {
-    const nb::object type =
-        nb::module_::import_("azolla._errors").attr("BY_CODE")[nb::int_(error.code())];
-    const auto size = static_cast<Py_ssize_t>(std::strlen(error.what()));
-    const nb::object message =
-        checked(PyUnicode_DecodeUTF8(error.what(), size, "backslashreplace"));
-    PyErr_SetObject(type.ptr(), message.ptr());
-  }
-}
 
 // Each provider's name, and why it is unavailable or else None.
 nb::dict provider_problems() {
@@ -81,6 +69,8 @@ NB_MODULE(_core, module) {
   module.def("run_tool", run_tool_with_progress, nb::arg("name"), nb::arg("request"),
              nb::arg("progress").none() = nb::none());
   bind_values(module);
+  bind_devices(module);
+  bind_options(module);
   bind_session(module);
   bind_training(module);
 }

@@ -1,37 +1,19 @@
 #include "session.h"
 
-#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
 
 #include <array>
 #include <cstring>
 #include <memory_resource>
 
+#include "errors.h"
+#include "options.h"
 #include "values.h"
 
 namespace azolla::python {
 namespace {
 
 using namespace nb::literals;
-
-class InterruptibleRunOptions {
- public:
-  InterruptibleRunOptions() { azl_run_options_set_stop_check(get(), handle_signals, nullptr); }
-
-  bool terminate() const { return terminate_; }
-
-  void set_terminate(bool terminate) {
-    terminate_ = terminate;
-    options_.set_cancelled(terminate);
-  }
-
-  azl_run_options* get() const { return options_.get(); }
-
- private:
-  RunOptions options_;
-  bool terminate_ = false;
-};
 
 // The fields of azolla._values.Type.
 nb::object describe(Type type) {
@@ -95,6 +77,30 @@ struct Arguments {
     for (azl_value* output : outputs) azl_value_release(output);
   }
 
+  // As in ONNX Runtime, no names mean every output.
+  void choose_outputs(nb::handle names, size_t usual_count) {
+    if (PyUnicode_Check(names.ptr())) {
+      throw nb::type_error("output_names must be a list, not a str");
+    }
+    if (!names.is_none()) {
+      for (const nb::handle name : names) {
+        output_names.push_back(name_text(name, name_owners.emplace_back()));
+      }
+    }
+    outputs.resize(output_names.empty() ? usual_count : output_names.size());
+  }
+
+  Value take_output(size_t i) { return Value(std::exchange(outputs[i], nullptr)); }
+
+  nb::object take_results() {
+    nb::object results = checked(PyList_New(static_cast<Py_ssize_t>(outputs.size())));
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      nb::object result = to_python(take_output(i));
+      PyList_SET_ITEM(results.ptr(), i, result.release().ptr());
+    }
+    return results;
+  }
+
   std::array<std::byte, 1024> stack;
   std::pmr::monotonic_buffer_resource arena{stack.data(), stack.size()};
   std::pmr::vector<Borrowed> borrowed{&arena};
@@ -104,9 +110,10 @@ struct Arguments {
   std::pmr::vector<azl_value*> outputs{&arena};
 };
 
-class NativeSession {
+// A session, with what is needed to take its inputs quickly.
+class Loaded {
  public:
-  NativeSession(nb::handle model, const Options& options) : session_(load(model, options)) {
+  Loaded(nb::handle model, const Options& options) : session_(load(model, options)) {
     for (const ValueInfo& input : session_.inputs()) {
       input_indices_[decode(input.name)] = input_dtypes_.size();
       const bool is_tensor = input.type.kind() == AZL_KIND_TENSOR;
@@ -116,48 +123,27 @@ class NativeSession {
 
   const Session& session() const { return session_; }
 
-  nb::object run(nb::handle output_names, nb::handle input_feed,
-                 const InterruptibleRunOptions* options) const {
-    return run_on<azl_session_run>(session_.get(), azl_session_output_count(session_.get()),
-                                   output_names, input_feed, options);
-  }
-
-  // `kRun` is azl_session_run or azl_state_run, which gives `output_count` values unless asked.
-  template <auto kRun, class Runner>
-  nb::object run_on(Runner* runner, size_t output_count, nb::handle output_names,
-                    nb::handle input_feed, const InterruptibleRunOptions* options) const {
-    Arguments arguments;
-    take_inputs(input_feed, arguments);
-    choose_outputs(output_names, output_count, arguments);
-
+  // `run` takes what azl_session_run does after the session.
+  template <class Run>
+  void execute(const Run& run, Arguments& arguments, const InterruptibleRunOptions* options) const {
     azl_status* status = nullptr;
     {
       const auto& names = arguments.output_names;
       const ReleasedGil released;
-      status = kRun(runner, (options != nullptr ? *options : default_options_).get(), nullptr,
-                    arguments.inputs.data(), arguments.inputs.size(),
-                    names.empty() ? nullptr : names.data(), arguments.outputs.data(),
-                    arguments.outputs.size());
+      status = run((options != nullptr ? *options : default_options_).get(), nullptr,
+                   arguments.inputs.data(), arguments.inputs.size(),
+                   names.empty() ? nullptr : names.data(), arguments.outputs.data(),
+                   arguments.outputs.size());
     }
-    if (PyErr_Occurred() != nullptr) {
-      azl_status_release(status);
-      throw nb::python_error();
-    }
+    if (PyErr_Occurred() != nullptr) raise_pending(status);
     check(status);
-
-    nb::object results = checked(PyList_New(static_cast<Py_ssize_t>(arguments.outputs.size())));
-    for (size_t i = 0; i < arguments.outputs.size(); ++i) {
-      nb::object result = to_python(Value(std::exchange(arguments.outputs[i], nullptr)));
-      PyList_SET_ITEM(results.ptr(), i, result.release().ptr());
-    }
-    return results;
   }
 
- private:
-  void take_inputs(nb::handle input_feed, Arguments& arguments) const {
+  // `owner` is the Python session, which converts whatever is not a dict of plain arrays.
+  void take_inputs(nb::handle owner, nb::handle input_feed, Arguments& arguments) const {
     const nb::object feed = PyDict_CheckExact(input_feed.ptr())
                                 ? nb::borrow(input_feed)
-                                : call(nb::find(this).attr("_as_feed"), {input_feed});
+                                : call(owner.attr("_as_feed"), {input_feed});
     arguments.inputs.resize(input_dtypes_.size());
     arguments.borrowed.reserve(PyDict_GET_SIZE(feed.ptr()));
     PyObject* name = nullptr;
@@ -165,12 +151,13 @@ class NativeSession {
     for (Py_ssize_t cursor = 0; PyDict_Next(feed.ptr(), &cursor, &name, &object) != 0;) {
       const size_t index = input_index(name);
       Borrowed input = borrow_if_plain(object, input_dtypes_[index]);
-      if (input.value.get() == nullptr) input = convert(index, nb::borrow(object));
+      if (input.value.get() == nullptr) input = convert(owner, index, nb::borrow(object));
       arguments.inputs[index] = input.value.get();
       arguments.borrowed.push_back(std::move(input));
     }
   }
 
+ private:
   size_t input_index(nb::handle name) const {
     PyObject* index = PyDict_GetItem(input_indices_.ptr(), name.ptr());
     if (index != nullptr) return PyLong_AsSize_t(index);
@@ -181,23 +168,9 @@ class NativeSession {
     throw Error(AZL_INVALID_ARGUMENT, "the model has no input of that name");
   }
 
-  Borrowed convert(size_t index, const nb::object& object) const {
-    const nb::object value = call(nb::find(this).attr("_convert_input"), {nb::int_(index), object});
+  static Borrowed convert(nb::handle owner, size_t index, const nb::object& object) {
+    const nb::object value = call(owner.attr("_convert_input"), {nb::int_(index), object});
     return value.is_none() ? Borrowed{} : nb::cast<const Borrowed&>(value);
-  }
-
-  // As in ONNX Runtime, no names mean every output.
-  static void choose_outputs(nb::handle names, size_t usual_count, Arguments& arguments) {
-    if (PyUnicode_Check(names.ptr())) {
-      throw nb::type_error("output_names must be a list, not a str");
-    }
-    if (!names.is_none()) {
-      for (const nb::handle name : names) {
-        arguments.output_names.push_back(name_text(name, arguments.name_owners.emplace_back()));
-      }
-    }
-    const size_t named = arguments.output_names.size();
-    arguments.outputs.resize(named > 0 ? named : usual_count);
   }
 
   Session session_;
@@ -205,6 +178,72 @@ class NativeSession {
   nb::dict input_indices_;
   std::vector<azl_dtype> input_dtypes_;
 };
+
+// It may be loaded again. Runs and states keep what they began with.
+class NativeSession {
+ public:
+  void load(nb::handle model, const Options& options) {
+    loaded_ = std::make_shared<const Loaded>(model, options);
+  }
+
+  std::shared_ptr<const Loaded> loaded() const {
+    if (!loaded_) throw Error(AZL_INVALID_ARGUMENT, "the session has no model");
+    return loaded_;
+  }
+
+  const Session& session() const { return loaded()->session(); }
+
+ private:
+  std::shared_ptr<const Loaded> loaded_;
+};
+
+using SessionObject = nb::pointer_and_handle<NativeSession>;
+
+nb::object run(SessionObject self, nb::handle output_names, nb::handle input_feed,
+               const InterruptibleRunOptions* options) {
+  const std::shared_ptr<const Loaded> loaded = self.p->loaded();
+  const azl_session* session = loaded->session().get();
+  Arguments arguments;
+  loaded->take_inputs(self.h, input_feed, arguments);
+  arguments.choose_outputs(output_names, azl_session_output_count(session));
+  loaded->execute([&](auto... rest) { return azl_session_run(session, rest...); }, arguments,
+                  options);
+  return arguments.take_results();
+}
+
+// `targets` has a Value to fill, or the Device for a new one, for each of `output_names`. Gives the
+// values, with None for an empty optional.
+nb::list run_to(SessionObject self, const nb::list& output_names, nb::handle input_feed,
+                const nb::list& targets, const InterruptibleRunOptions* options) {
+  const std::shared_ptr<const Loaded> loaded = self.p->loaded();
+  Arguments arguments;
+  loaded->take_inputs(self.h, input_feed, arguments);
+  arguments.choose_outputs(output_names, 0);
+  std::vector<const azl_device*> devices(arguments.outputs.size());
+  for (size_t i = 0; i < devices.size(); ++i) {
+    if (nb::isinstance<Device>(targets[i])) {
+      devices[i] = nb::cast<Device>(targets[i]).get();
+    } else {
+      arguments.outputs[i] = azl_value_retain(nb::cast<const Borrowed&>(targets[i]).value.get());
+    }
+  }
+  const auto run = [&](auto... rest) {
+    return azl_session_run_to(loaded->session().get(), rest..., devices.data());
+  };
+  loaded->execute(run, arguments, options);
+
+  nb::list results;
+  for (size_t i = 0; i < devices.size(); ++i) {
+    if (!nb::isinstance<Device>(targets[i])) {
+      results.append(targets[i]);
+    } else if (arguments.outputs[i] == nullptr) {
+      results.append(nb::none());
+    } else {
+      results.append(Borrowed{arguments.take_output(i), nb::none()});
+    }
+  }
+  return results;
+}
 
 State::Links to_links(const nb::dict& links) {
   State::Links pairs;
@@ -218,15 +257,20 @@ State::Links to_links(const nb::dict& links) {
 // The Python subclass holds the session, so that the garbage collector sees the reference.
 class NativeState {
  public:
-  NativeState(const NativeSession& session, const nb::dict& links)
-      : session_(session),
-        state_(session.session(), to_links(links)),
-        output_count_(session.session().outputs().size() - state_.links().size()) {}
+  NativeState(SessionObject session, const nb::dict& links)
+      : owner_(session.h),
+        loaded_(session.p->loaded()),
+        state_(loaded_->session(), to_links(links)),
+        output_count_(loaded_->session().outputs().size() - state_.links().size()) {}
 
   nb::object run(nb::handle output_names, nb::handle input_feed,
                  const InterruptibleRunOptions* options) {
-    return session_.run_on<azl_state_run>(state_.get(), output_count_, output_names, input_feed,
-                                          options);
+    Arguments arguments;
+    loaded_->take_inputs(owner_, input_feed, arguments);
+    arguments.choose_outputs(output_names, output_count_);
+    loaded_->execute([&](auto... rest) { return azl_state_run(state_.get(), rest...); }, arguments,
+                     options);
+    return arguments.take_results();
   }
 
   nb::dict links() const {
@@ -243,14 +287,15 @@ class NativeState {
   void reset() { state_.reset(); }
 
  private:
-  const NativeSession& session_;
+  nb::handle owner_;
+  std::shared_ptr<const Loaded> loaded_;
   State state_;
   size_t output_count_;
 };
 
 void bind_state(nb::module_& module) {
   nb::class_<NativeState>(module, "State")
-      .def(nb::init<const NativeSession&, const nb::dict&>())
+      .def(nb::init<SessionObject, const nb::dict&>())
       .def("run", &NativeState::run, "output_names"_a.none(), "input_feed"_a.none(),
            "run_options"_a.none() = nb::none(),
            "As InferenceSession.run, except that None means the outputs that are not linked.")
@@ -262,26 +307,8 @@ void bind_state(nb::module_& module) {
 
 constexpr const char* kRunDoc =
     "Runs the model and returns the named outputs, or all of them for None.\n\n"
-    "`input_feed` maps input names to values. Many threads may call this at once.";
-
-void bind_options(nb::module_& module) {
-  const auto chained = nb::rv_policy::none;
-  nb::class_<Options>(module, "Options")
-      .def(nb::init<>())
-      .def("set_threads", &Options::set_threads, chained)
-      .def("set_optimize", &Options::set_optimize, chained)
-      .def("set_cache_folder", &Options::set_cache_folder, chained)
-      .def("set_memory_limit", &Options::set_memory_limit, chained)
-      .def("set_dim", &Options::set_dim, chained)
-      .def("add_provider", &Options::add_provider, chained)
-      .def("set_config", &Options::set_config, chained);
-
-  nb::class_<InterruptibleRunOptions>(module, "RunOptions")
-      .def(nb::init<>())
-      .def_prop_rw("terminate", &InterruptibleRunOptions::terminate,
-                   &InterruptibleRunOptions::set_terminate,
-                   "While true, runs that were given these options stop and raise Cancelled.");
-}
+    "A name may be that of any tensor in the main graph. `input_feed` maps input names to values. "
+    "Many threads may call this at once.";
 
 nb::list providers(const NativeSession& self) {
   nb::list names;
@@ -295,14 +322,51 @@ nb::dict metadata(const NativeSession& self) {
   return entries;
 }
 
+nb::list inferred_outputs(const NativeSession& self) {
+  const std::shared_ptr<const Loaded> loaded = self.loaded();
+  std::vector<ValueInfo> outputs = loaded->session().outputs();
+  {
+    const ReleasedGil released;
+    for (size_t i = 0; i < outputs.size(); ++i)
+      outputs[i].type = loaded->session().infer_output_type(i);
+  }
+  return describe(outputs);
+}
+
+// Each location, with a copy of its bytes or else None.
+nb::dict files(const NativeSession& self, bool with_contents) {
+  nb::dict contents;
+  const char* location = nullptr;
+  size_t size = 0;
+  for (size_t i = 0; const void* data = azl_session_file(self.session().get(), i, &location, &size);
+       ++i) {
+    contents[decode(location)] = with_contents ? nb::object(nb::bytes(data, size)) : nb::none();
+  }
+  return contents;
+}
+
+template <auto kWrite>
+void write_to(const NativeSession& self, nb::handle path) {
+  const std::shared_ptr<const Loaded> loaded = self.loaded();
+  nb::object owner;
+  const char* text = name_text(path, owner);
+  const ReleasedGil released;
+  check(kWrite(loaded->session().get(), text));
+}
+
 }  // namespace
 
 void bind_session(nb::module_& module) {
-  bind_options(module);
   using Self = const NativeSession&;
   nb::class_<NativeSession>(module, "Session")
-      .def(nb::init<nb::handle, const Options&>())
-      .def("run", &NativeSession::run, "output_names"_a.none(), "input_feed"_a.none(),
+      .def(nb::init<>())
+      .def("_native_load", &NativeSession::load)
+      .def("_native_run_to", run_to, nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none())
+      .def("_native_inferred_outputs", inferred_outputs)
+      .def("_native_files", files)
+      .def("_native_save", write_to<azl_session_save>)
+      .def("_native_end_profiling", write_to<azl_session_end_profiling>)
+      .def("run", run, "output_names"_a.none(), "input_feed"_a.none(),
            "run_options"_a.none() = nb::none(), kRunDoc)
       .def("_native_inputs", [](Self self) { return describe(self.session().inputs()); })
       .def("_native_outputs", [](Self self) { return describe(self.session().outputs()); })

@@ -1,4 +1,4 @@
-// The native base classes of InferenceSession, State and RunOptions.
+// The native base classes of InferenceSession and State.
 #pragma once
 
 #include <nanobind/nanobind.h>

@@ -33,6 +33,7 @@ bool is_plain(azl_dtype dtype) {
 struct Memory {
   PyObject_HEAD;
   azl_value* tensor;
+  PyObject* owner;  // Null unless the tensor borrows its memory.
 };
 
 int get_memory_buffer(PyObject* self, Py_buffer* view, int flags) {
@@ -45,6 +46,7 @@ int get_memory_buffer(PyObject* self, Py_buffer* view, int flags) {
 void free_memory(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);
   azl_value_release(reinterpret_cast<Memory*>(self)->tensor);
+  Py_XDECREF(reinterpret_cast<Memory*>(self)->owner);
   PyObject_Free(self);
   Py_DECREF(type);
 }
@@ -59,10 +61,12 @@ PyTypeObject* make_memory_type() {
   return reinterpret_cast<PyTypeObject*>(checked(PyType_FromSpec(&spec)).release().ptr());
 }
 
-nb::object memory_of(const Value& tensor) {
+nb::object memory_of(const Value& tensor, nb::handle owner) {
   Memory* memory = PyObject_New(Memory, memory_type);
-  if (memory != nullptr) memory->tensor = azl_value_retain(tensor.get());
-  return checked(reinterpret_cast<PyObject*>(memory));
+  if (memory == nullptr) throw nb::python_error();
+  memory->tensor = azl_value_retain(tensor.get());
+  memory->owner = owner.inc_ref().ptr();
+  return nb::steal(reinterpret_cast<PyObject*>(memory));
 }
 
 nb::object shape_of(const Value& tensor) {
@@ -75,7 +79,7 @@ nb::object shape_of(const Value& tensor) {
   return shape;
 }
 
-nb::object to_array(const Value& tensor) {
+nb::object to_array(const Value& tensor, nb::handle owner = {}) {
   const azl_dtype dtype = tensor.dtype();
   const nb::object shape = shape_of(tensor);
   if (dtype == AZL_STRING) {
@@ -83,7 +87,7 @@ nb::object to_array(const Value& tensor) {
     for (const std::string_view text : tensor.strings()) strings.append(decode(text));
     return call(helper("string_array"), {strings, shape});
   }
-  const nb::object memory = memory_of(tensor);
+  const nb::object memory = memory_of(tensor, owner);
   if (!is_plain(dtype)) return call(helper("unpack"), {memory, nb::int_(dtype), shape});
   return call(ndarray_type, {shape, numpy_dtype(dtype), memory});
 }
@@ -172,6 +176,22 @@ Borrowed make_map(const Borrowed& keys, const Borrowed& values) {
   return {Value::map(keys.value, values.value), nb::make_tuple(keys.owner, values.owner)};
 }
 
+Borrowed borrow_address(Device device, azl_dtype dtype, const Dims& dims, uintptr_t address,
+                        nb::object owner) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): Python has addresses only as integers.
+  const auto* data = reinterpret_cast<const void*>(address);
+  return {Value::borrow(dtype, data, dims, device), std::move(owner)};
+}
+
+Borrowed allocate(Device device, azl_dtype dtype, const Dims& dims) {
+  return {Value::allocate(dtype, dims, device), nb::none()};
+}
+
+void copy_from(const Borrowed& target, const Borrowed& source) {
+  const ReleasedGil released;
+  target.value.copy_from(source.value);
+}
+
 }  // namespace
 
 Borrowed borrow_if_plain(nb::handle object, azl_dtype dtype) {
@@ -199,17 +219,18 @@ Borrowed borrow_if_plain(nb::handle object, azl_dtype dtype) {
   return {Value(tensor), nb::borrow(object)};
 }
 
-nb::object to_python(Value value) {
+nb::object to_python(Value value, nb::handle owner) {
   switch (value.kind()) {
     case AZL_KIND_TENSOR:
-      return to_array(value);
+      return value.device().is_host() ? to_array(value, owner) : to_array(value.copy_to(Device()));
     case AZL_KIND_MAP:
       return DictMaker()(value);
     case AZL_KIND_SEQUENCE: {
       nb::list items;
       DictMaker to_dict;
       for (Value& item : value.items()) {
-        items.append(item.kind() == AZL_KIND_MAP ? to_dict(item) : to_python(std::move(item)));
+        items.append(item.kind() == AZL_KIND_MAP ? to_dict(item)
+                                                 : to_python(std::move(item), owner));
       }
       return items;
     }
@@ -233,11 +254,23 @@ void bind_values(nb::module_& module) {
   dtype_attribute = checked(PyUnicode_InternFromString("dtype")).release().ptr();
   memory_type = make_memory_type();
 
+  using Self = const Borrowed&;
   nb::class_<Borrowed>(module, "Value")
       .def_static("tensor", borrow_tensor)
       .def_static("strings", copy_strings)
       .def_static("sequence", make_sequence)
-      .def_static("map", make_map);
+      .def_static("map", make_map)
+      .def_static("at", borrow_address, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+                  nb::arg().none())
+      .def_static("allocate", allocate)
+      .def_prop_ro("kind", [](Self self) { return self.value.kind(); })
+      .def_prop_ro("dtype", [](Self self) { return self.value.dtype(); })
+      .def_prop_ro("shape", [](Self self) { return self.value.dims(); })
+      .def_prop_ro("device", [](Self self) { return self.value.device(); })
+      .def_prop_ro("address",
+                   [](Self self) { return reinterpret_cast<uintptr_t>(self.value.raw_data()); })
+      .def("copy_from", copy_from)
+      .def("to_python", [](Self self) { return to_python(self.value, self.owner); });
   module.def("dtype_name", azl_dtype_name);
   module.def("dtype_bits", azl_dtype_bits);
 }

@@ -22,7 +22,8 @@ void bind_values(nb::module_& module);
 // Leaves the value empty unless `object` is a dense, aligned array of exactly this type.
 Borrowed borrow_if_plain(nb::handle object, azl_dtype dtype);
 
-nb::object to_python(Value value);
+// `owner` keeps alive any memory that the value only borrows.
+nb::object to_python(Value value, nb::handle owner = {});
 
 // Bytes that are not UTF-8 survive the round trip, as they do in file names.
 nb::str decode(std::string_view text);

@@ -1,6 +1,7 @@
 #include "capi/boundary.h"
 
 #include <algorithm>
+#include <memory>
 #include <string>
 
 struct azl_status {
@@ -31,6 +32,12 @@ azl_status* current_status() noexcept {
   }
 }
 
+void throw_status(azl_status* status) {
+  const std::unique_ptr<azl_status, decltype(&azl_status_release)> owner(status,
+                                                                         azl_status_release);
+  throw_error(static_cast<ErrorCode>(status->code - 1), status->message);
+}
+
 void null_argument(std::string_view name) {
   fail(ErrorCode::kInvalidArgument, "{} must not be NULL", name);
 }
@@ -49,6 +56,13 @@ azl_code azl_status_code(const azl_status* status) {
 
 const char* azl_status_message(const azl_status* status) {
   return status != nullptr ? status->message.c_str() : "";
+}
+
+azl_status* azl_status_create(azl_code code, const char* message) {
+  return azl::capi::guarded([&] {
+    const azl_code known = code > AZL_OK && code <= AZL_INTERNAL ? code : AZL_RUN_FAILED;
+    azl::throw_error(static_cast<azl::ErrorCode>(known - 1), message != nullptr ? message : "");
+  });
 }
 
 void azl_status_release(azl_status* status) {

@@ -22,6 +22,9 @@ azl_status* guarded(const Body& body) noexcept {
   }
 }
 
+// Releases a status that is not null, and throws its error.
+[[noreturn]] void throw_status(azl_status* status);
+
 [[noreturn]] void null_argument(std::string_view name);
 
 // `pointer`, which is the argument called `name` and must not be null.

@@ -1,7 +1,7 @@
 // The C ABI: facts about the library, and the tools.
 
 #include "capi/boundary.h"
-#include "session/pipeline.h"
+#include "session/plugins.h"
 #include "session/session.h"
 #include "tools/tools.h"
 
@@ -38,7 +38,13 @@ const char* azl_provider_unavailable_reason(size_t index) {
 
 azl_status* azl_provider_check(const char* name) {
   return guarded([&] {
-    const Pipeline pipeline({.threads = 1, .providers = {{required(name, "the provider's name")}}});
+    required(name, "the provider's name");
+    try {
+      describe_provider(name);
+    } catch (const Error&) {
+      // Describing claims no device. A provider that cannot compile may still run cached code.
+      make_provider(name, {});
+    }
   });
 }
 

@@ -1,6 +1,7 @@
 // The C ABI: running a session.
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "capi/arguments.h"
 #include "capi/boundary.h"
@@ -18,7 +19,7 @@ bool overlaps(const Tensor& buffer, const Datum& other) {
   }
   if (other.is_map())
     return overlaps(buffer, other.map().keys) || overlaps(buffer, other.map().values);
-  if (other.is_none()) return false;
+  if (other.is_none() || other.tensor().device() != buffer.device()) return false;
   const auto first = reinterpret_cast<uintptr_t>(buffer.data());
   const auto other_first = reinterpret_cast<uintptr_t>(other.tensor().data());
   return std::max(first, other_first) <
@@ -46,6 +47,35 @@ void check_buffers(const Ports& ports, std::span<const Datum> feeds,
   }
 }
 
+// The values that a run is asked for, each once, or null if they are all outputs of the model.
+std::unique_ptr<OwnedPorts> intermediate_values(const azl_session& session,
+                                                std::span<const char* const> names) {
+  const auto is_output = [&](const char* name) {
+    return session.outputs.has(required(name, "a name"));
+  };
+  if (std::ranges::all_of(names, is_output)) return nullptr;
+  std::vector<onnx::ValueInfo> wanted;
+  std::unordered_set<std::string_view> seen;
+  for (size_t position = 0; position < names.size(); ++position) {
+    const std::string_view name = required(names[position], "a name");
+    // This throws, with the names of the outputs.
+    if (!session.session.has_value(name)) session.outputs.find(names.data(), position);
+    if (seen.insert(name).second) wanted.push_back({std::string(name)});
+  }
+  return std::make_unique<OwnedPorts>(std::move(wanted));
+}
+
+// Where each port's result is wanted; empty if there is no list.
+std::vector<const Device*> devices_by_port(const Ports& ports, const char* const* names,
+                                           const azl_device* const* devices, size_t count) {
+  if (devices == nullptr) return {};
+  std::vector<const Device*> wanted(ports.count());
+  for (size_t position = 0; position < count; ++position) {
+    wanted[ports.find(names, position)] = internal_device(devices[position]);
+  }
+  return wanted;
+}
+
 }  // namespace
 
 azl_status* azl_run_options_create(azl_run_options** options) {
@@ -71,19 +101,38 @@ azl_status* azl_session_run(const azl_session* session, const azl_run_options* o
                             const char* const* input_names, const azl_value* const* inputs,
                             size_t input_count, const char* const* output_names,
                             azl_value** outputs, size_t output_count) {
+  return azl_session_run_to(session, options, input_names, inputs, input_count, output_names,
+                            outputs, output_count, nullptr);
+}
+
+azl_status* azl_session_run_to(const azl_session* session, const azl_run_options* options,
+                               const char* const* input_names, const azl_value* const* inputs,
+                               size_t input_count, const char* const* output_names,
+                               azl_value** outputs, size_t output_count,
+                               const azl_device* const* output_devices) {
   return guarded([&] {
     required(session, "the session");
     if (input_count > 0) required(inputs, "the inputs");
     if (output_count > 0) required(outputs, "the outputs");
+    const std::unique_ptr<OwnedPorts> chosen =
+        intermediate_values(*session, {output_names, output_names != nullptr ? output_count : 0});
+    const Ports& ports = chosen ? chosen->ports : session->outputs;
 
-    std::vector<Datum> slots(session->inputs.count() + session->outputs.count());
+    std::vector<Datum> slots(session->inputs.count() + ports.count());
     const std::span<Datum> feeds = std::span(slots).first(session->inputs.count());
-    const std::span<Datum> results = std::span(slots).last(session->outputs.count());
+    const std::span<Datum> results = std::span(slots).last(ports.count());
     arrange(session->inputs, input_names, {inputs, input_count}, feeds);
-    arrange(session->outputs, output_names, {outputs, output_count}, results);
-    check_buffers(session->outputs, feeds, results);
+    arrange(ports, output_names, {outputs, output_count}, results);
+    check_buffers(ports, feeds, results);
 
-    session->session.run(feeds, results, internal_options(options));
-    hand_over(session->outputs, output_names, results, {outputs, output_count});
+    const auto devices = devices_by_port(ports, output_names, output_devices, output_count);
+    RunOptions controls = internal_options(options);
+    Profile::Run profiled(session->profile, controls);
+    if (chosen) {
+      session->session.run_for(chosen->infos, feeds, results, controls, devices);
+    } else {
+      session->session.run(feeds, results, controls, devices);
+    }
+    hand_over(ports, output_names, results, {outputs, output_count});
   });
 }

@@ -5,6 +5,7 @@
 #include "capi/boundary.h"
 #include "capi/handles.h"
 #include "formats/onnx_reader.h"
+#include "formats/onnx_writer.h"
 #include "session/weight_cache.h"
 
 using namespace azl;
@@ -39,13 +40,29 @@ const std::pair<std::string, std::string>* find_metadata(const azl_session* sess
   return index < metadata.size() ? &metadata[index] : nullptr;
 }
 
+// `span` is what ONNX Runtime's profiles call this way of reading a model.
+template <class Read>
+azl_session* load(const azl_options& options, const SessionOptions& chosen, const char* span,
+                  const Read& read) {
+  if (!options.profiling) return new azl_session(read(), chosen, nullptr);
+  const auto trace = std::make_shared<tools::Trace>();
+  onnx::Model model = read();
+  trace->add_span(span, 0);
+  const int64_t start = trace->now();
+  auto session = std::make_unique<azl_session>(std::move(model), chosen, trace);
+  trace->add_span("session_initialization", start);
+  return session.release();
+}
+
 }  // namespace
 
-azl_session::azl_session(onnx::Model model, const SessionOptions& options)
+azl_session::azl_session(onnx::Model model, const SessionOptions& options,
+                         std::shared_ptr<tools::Trace> trace)
     : session(std::move(model), options),
       inputs(session.inputs(), "input"),
       outputs(session.outputs(), "output"),
-      properties(properties_of(session.model())) {}
+      properties(properties_of(session.model())),
+      profile(std::move(trace)) {}
 
 azl_status* azl_options_create(azl_options** options) {
   return create(options, [] { return new azl_options; });
@@ -77,6 +94,32 @@ azl_status* azl_options_set_dim(azl_options* options, const char* name, int64_t 
     std::erase_if(session.dim_overrides, [&](const auto& entry) { return entry.first == name; });
     session.dim_overrides.emplace_back(name, size);
   });
+}
+
+azl_status* azl_options_set_denoted_dim(azl_options* options, const char* denotation,
+                                        int64_t size) {
+  return change(options, [&](SessionOptions& session) {
+    required(denotation, "the denotation");
+    if (size < 0) fail(ErrorCode::kInvalidArgument, "{} cannot be {}", denotation, size);
+    std::erase_if(session.denotation_overrides,
+                  [&](const auto& entry) { return entry.first == denotation; });
+    session.denotation_overrides.emplace_back(denotation, size);
+  });
+}
+
+azl_status* azl_options_set_initializer(azl_options* options, const char* name,
+                                        const azl_value* tensor) {
+  return change(options, [&](SessionOptions& session) {
+    if (azl_value_kind(tensor) != AZL_KIND_TENSOR) {
+      fail(ErrorCode::kInvalidArgument, "an initializer must be a tensor");
+    }
+    session.initializers.emplace_back(required(name, "the initializer's name"),
+                                      host_value(tensor->datum).tensor());
+  });
+}
+
+azl_status* azl_options_set_profiling(azl_options* options, int profiling) {
+  return guarded([&] { required(options, "the options")->profiling = profiling != 0; });
 }
 
 azl_status* azl_options_set_data_folder(azl_options* options, const char* folder) {
@@ -120,7 +163,8 @@ azl_status* azl_session_load_file(const char* path, const azl_options* options,
     const std::string file = required(path, "the path");
     SessionOptions chosen = or_default(options).session;
     if (!chosen.cache_folder.empty()) chosen.model = identify_file(file);
-    return new azl_session(onnx::read_model(file), chosen);
+    return load(or_default(options), chosen, "model_loading_uri",
+                [&] { return onnx::read_model(file); });
   });
 }
 
@@ -131,7 +175,8 @@ azl_status* azl_session_load_bytes(const void* bytes, size_t size, const azl_opt
     const std::span data(static_cast<const std::byte*>(bytes), size);
     SessionOptions chosen = or_default(options).session;
     if (!chosen.cache_folder.empty()) chosen.model = identify_bytes(data);
-    return new azl_session(onnx::read_model(data, or_default(options).data_folder), chosen);
+    return load(or_default(options), chosen, "model_loading_array",
+                [&] { return onnx::read_model(data, or_default(options).data_folder); });
   });
 }
 
@@ -165,4 +210,28 @@ const char* azl_session_metadata_value(const azl_session* session, size_t index)
 
 azl_status* azl_session_plan(const azl_session* session, char** text) {
   return create(text, [&] { return new_text(required(session, "the session")->session.plan()); });
+}
+
+const void* azl_session_file(const azl_session* session, size_t index, const char** location,
+                             size_t* size) {
+  if (session == nullptr || location == nullptr || size == nullptr) return nullptr;
+  const onnx::Model& model = session->session.model();
+  if (index > model.data_files.size()) return nullptr;
+  const onnx::DataFile* data = index > 0 ? &model.data_files[index - 1] : nullptr;
+  const std::string_view bytes = data != nullptr ? data->contents.bytes : model.original.bytes;
+  *location = data != nullptr ? data->location.c_str() : "";
+  *size = bytes.size();
+  return bytes.empty() ? "" : bytes.data();
+}
+
+azl_status* azl_session_save(const azl_session* session, const char* path) {
+  return guarded([&] {
+    onnx::write_model(required(session, "the session")->session.model(),
+                      required(path, "the path"));
+  });
+}
+
+azl_status* azl_session_end_profiling(const azl_session* session, const char* path) {
+  return guarded(
+      [&] { required(session, "the session")->profile.end(required(path, "the path")); });
 }

@@ -120,3 +120,14 @@ const char* azl_session_output_name(const azl_session* session, size_t index) {
 const azl_type* azl_session_output_type(const azl_session* session, size_t index) {
   return session != nullptr ? session->outputs.type(index) : nullptr;
 }
+
+azl_status* azl_session_infer_output_type(const azl_session* session, size_t index,
+                                          const azl_type** type) {
+  return create(type, [&] {
+    const std::lock_guard lock(required(session, "the session")->inferring);
+    if (!session->inferred_outputs) {
+      session->inferred_outputs = std::make_unique<OwnedPorts>(session->session.inferred_outputs());
+    }
+    return session->inferred_outputs->ports.type(session->outputs.find(nullptr, index));
+  });
+}

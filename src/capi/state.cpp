@@ -107,7 +107,9 @@ azl_status* azl_state_run(azl_state* state, const azl_run_options* options,
     arrange(session.inputs, input_names, {inputs, input_count}, feeds);
 
     std::vector<Datum> results(session.outputs.count());
-    state->state.run(feeds, results, internal_options(options));
+    RunOptions controls = internal_options(options);
+    Profile::Run profiled(session.profile, controls);
+    state->state.run(feeds, results, controls);
     const std::vector<StateLink>& links = state->state.links();
     for (size_t link = 0; link < links.size(); ++link) {
       if (wanted[links[link].output]) results[links[link].output] = state->state.value(link);

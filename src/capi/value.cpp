@@ -4,6 +4,7 @@
 
 #include "capi/boundary.h"
 #include "capi/handles.h"
+#include "tensor/placement.h"
 
 using namespace azl;
 using namespace azl::capi;
@@ -53,7 +54,31 @@ const Datum& of_kind(const azl_value* value, azl_kind kind, std::string_view exp
   return value->datum;
 }
 
+void require_numeric(const Tensor& tensor, std::string_view action) {
+  if (tensor.dtype() == DType::kString)
+    fail(ErrorCode::kInvalidArgument, "cannot {} strings", action);
+}
+
+// Sequences and maps are on the host.
+Datum off_device(const Datum& datum) {
+  return datum.is_tensor() ? Datum(on_device(datum.tensor(), nullptr)) : datum;
+}
+
+// Says where a caller's memory is.
+class LentDeviceMemory final : public Storage {
+ public:
+  explicit LentDeviceMemory(const Device* device) : device_(device) {}
+  const Device* device() const override { return device_; }
+
+ private:
+  const Device* device_;
+};
+
 }  // namespace
+
+Datum capi::host_value(const Datum& datum) {
+  return off_device(datum).owned();
+}
 
 const char* azl_dtype_name(azl_dtype dtype) {
   if (dtype != AZL_UNDEFINED && !dtype_from_onnx(dtype)) return nullptr;
@@ -83,6 +108,42 @@ azl_status* azl_tensor_create(azl_dtype dtype, const int64_t* dims, size_t rank,
   });
 }
 
+azl_status* azl_tensor_borrow_on(const azl_device* device, azl_dtype dtype, const int64_t* dims,
+                                 size_t rank, const void* data, azl_value** tensor) {
+  if (device == nullptr) return azl_tensor_borrow(dtype, dims, rank, data, tensor);
+  return create(tensor, [&] {
+    const Tensor lent = borrowed_tensor(dtype, dims, rank, data);
+    require_numeric(lent, "use a device's memory for");
+    if (lent.count() > 0) required(data, "a borrowed tensor's data");
+    if (!lent.is_aligned()) {
+      fail(ErrorCode::kInvalidArgument, "the address is not aligned for {}", lent.dtype());
+    }
+    return new_value(Tensor(lent.dtype(), lent.dims(), data,
+                            std::make_shared<LentDeviceMemory>(internal_device(device))));
+  });
+}
+
+azl_status* azl_tensor_allocate(const azl_device* device, azl_dtype dtype, const int64_t* dims,
+                                size_t rank, azl_value** tensor) {
+  return create(tensor, [&] {
+    const Tensor type = borrowed_tensor(dtype, dims, rank, nullptr);
+    require_numeric(type, "allocate uninitialised");
+    return new_value(allocate_on(internal_device(device), type.dtype(), type.dims()));
+  });
+}
+
+azl_status* azl_tensor_copy(const azl_value* from, azl_value* to) {
+  return guarded([&] {
+    const Tensor& source = of_kind(from, AZL_KIND_TENSOR, "a tensor to copy").tensor();
+    const Tensor& target = of_kind(to, AZL_KIND_TENSOR, "a tensor to fill").tensor();
+    require_numeric(source, "copy");
+    if (source.dtype() != target.dtype() || source.dims() != target.dims()) {
+      fail(ErrorCode::kInvalidArgument, "cannot copy {} to {}", source, target);
+    }
+    copy_elements(source, target);
+  });
+}
+
 azl_status* azl_sequence_create(const azl_value* const* items, size_t count, azl_value** sequence) {
   return create(sequence, [&] {
     Sequence data;
@@ -90,7 +151,7 @@ azl_status* azl_sequence_create(const azl_value* const* items, size_t count, azl
     for (size_t i = 0; i < count; ++i) {
       const Datum& item = required(required(items, "the items")[i], "an item of a sequence")->datum;
       check_nesting(item, kMostNesting - 1);
-      data.push_back(item);
+      data.push_back(off_device(item));
     }
     return new_value(Datum(std::move(data)));
   });
@@ -98,8 +159,8 @@ azl_status* azl_sequence_create(const azl_value* const* items, size_t count, azl
 
 azl_status* azl_map_create(const azl_value* keys, const azl_value* values, azl_value** map) {
   return create(map, [&] {
-    Map entries{of_kind(keys, AZL_KIND_TENSOR, "a tensor of keys").tensor(),
-                of_kind(values, AZL_KIND_TENSOR, "a tensor of values").tensor()};
+    Map entries{off_device(of_kind(keys, AZL_KIND_TENSOR, "a tensor of keys")).tensor(),
+                off_device(of_kind(values, AZL_KIND_TENSOR, "a tensor of values")).tensor()};
     const DType key_type = entries.keys.dtype();
     if (!is_integer(key_type) && key_type != DType::kString) {
       fail(ErrorCode::kInvalidArgument, "a map's keys must be integers or strings, not {}",
@@ -154,6 +215,11 @@ size_t azl_tensor_count(const azl_value* tensor) {
 void* azl_tensor_data(const azl_value* tensor) {
   const Tensor* found = find_tensor(tensor);
   return found != nullptr ? found->data() : nullptr;
+}
+
+const azl_device* azl_tensor_device(const azl_value* tensor) {
+  const Tensor* found = find_tensor(tensor);
+  return found != nullptr ? public_device(found->device()) : nullptr;
 }
 
 size_t azl_sequence_count(const azl_value* sequence) {

@@ -2,6 +2,8 @@
 
 #include <optional>
 
+#include "ops/custom.h"
+
 namespace azl::import {
 namespace {
 
@@ -15,13 +17,17 @@ std::optional<int64_t> version_of(const std::vector<onnx::Opset>& opsets, std::s
 
 }  // namespace
 
-Library::Library(const onnx::Model& model) : model_(&model) {
+Library::Library(const onnx::Model& model, CustomOperators custom)
+    : model_(&model), custom_(std::move(custom)) {
   for (const onnx::Function& function : model.functions) {
     functions_.emplace(Key{function.domain, function.name, function.overload}, &function);
   }
 }
 
 Resolution Library::resolve(const onnx::Node& node, const onnx::Function* caller) const {
+  for (const auto& custom : custom_) {
+    if (custom->domain == node.domain && custom->name == node.op_type) return {.custom = custom};
+  }
   const auto function = functions_.find({node.domain, node.op_type, node.overload});
   if (function != functions_.end()) return {.function = function->second};
 

@@ -1,7 +1,5 @@
 #include "import/model.h"
 
-#include "import/scope.h"
-#include "import/signature.h"
 #include "import/support.h"
 
 namespace azl::import {
@@ -38,20 +36,15 @@ Type declared_type(const onnx::ValueInfo& input, std::unordered_map<std::string_
   return type;
 }
 
-Signature declared_signature(const std::vector<onnx::ValueInfo>& inputs, size_t required_count) {
-  std::unordered_map<std::string_view, Dim> named;
-  std::vector<Parameter> parameters(inputs.size(), {Type::opaque(), Parameter::Detail::kOverride});
-  for (size_t i = 0; i < required_count; ++i) parameters[i] = {declared_type(inputs[i], named)};
-  return Signature(std::move(parameters));
-}
-
 class ModelSource final : public GraphSource {
  public:
-  ModelSource(const onnx::Graph& graph, Environment environment, Names inputs, Signature signature)
+  ModelSource(const onnx::Graph& graph, Environment environment, Names inputs, Signature signature,
+              Names outputs)
       : graph_(&graph),
         environment_(std::move(environment)),
         inputs_(std::move(inputs)),
-        signature_(std::move(signature)) {}
+        signature_(std::move(signature)),
+        outputs_(std::move(outputs)) {}
 
   std::string key(std::span<const Datum> inputs) const override { return signature_.key(inputs); }
 
@@ -63,7 +56,7 @@ class ModelSource final : public GraphSource {
     for (size_t i = 0; i < values.size(); ++i) {
       if (values[i]) scope.define(inputs_[i], values[i]);
     }
-    graph.finish(scope.import_graph(*graph_));
+    graph.finish(scope.import_graph(*graph_, outputs_));
     return graph;
   }
 
@@ -72,21 +65,36 @@ class ModelSource final : public GraphSource {
   Environment environment_;
   Names inputs_;
   Signature signature_;
+  Names outputs_;
 };
 
 }  // namespace
 
-std::shared_ptr<const GraphSource> import_model(const onnx::Model& model,
-                                                const std::vector<onnx::ValueInfo>& inputs,
-                                                size_t required_count,
-                                                std::shared_ptr<const Evaluator> evaluator) {
-  if (const auto missing = unsupported_operators(model); !missing.empty()) {
+Environment model_environment(const onnx::Model& model, std::shared_ptr<const Evaluator> evaluator,
+                              CustomOperators custom) {
+  auto library = std::make_shared<const Library>(model, std::move(custom));
+  if (const auto missing = unsupported_operators(*library); !missing.empty()) {
     fail(ErrorCode::kUnsupported, "the model uses operators that Azolla does not support: {}",
          joined(missing, ", "));
   }
-  Environment environment{std::make_shared<Library>(model), std::move(evaluator)};
-  return std::make_shared<ModelSource>(model.graph, std::move(environment), names_of(inputs),
-                                       declared_signature(inputs, required_count));
+  return {std::move(library), std::move(evaluator)};
+}
+
+std::vector<Parameter> declared_parameters(std::span<const onnx::ValueInfo> inputs) {
+  std::unordered_map<std::string_view, Dim> named;
+  std::vector<Parameter> parameters;
+  for (const onnx::ValueInfo& input : inputs) parameters.push_back({declared_type(input, named)});
+  return parameters;
+}
+
+std::shared_ptr<const GraphSource> import_model(const onnx::Graph& graph, Environment environment,
+                                                const std::vector<onnx::ValueInfo>& inputs,
+                                                size_t required_count,
+                                                const std::vector<onnx::ValueInfo>& outputs) {
+  std::vector<Parameter> parameters = declared_parameters(std::span(inputs).first(required_count));
+  parameters.resize(inputs.size(), {Type::opaque(), Parameter::Detail::kOverride});
+  return std::make_shared<ModelSource>(graph, std::move(environment), names_of(inputs),
+                                       Signature(std::move(parameters)), names_of(outputs));
 }
 
 }  // namespace azl::import

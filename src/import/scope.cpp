@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "import/custom.h"
 #include "import/deferred.h"
 #include "ir/basic_ops.h"
 
@@ -93,13 +94,12 @@ Values Scope::import_nodes(const NodeList& nodes, const Names& outputs) {
   return results;
 }
 
-Values Scope::import_graph(const onnx::Graph& graph) {
+Values Scope::import_graph(const onnx::Graph& graph, const Names& outputs) {
   for (const onnx::Initializer& initializer : graph.initializers) {
     if (!values_.contains(initializer.name)) {
       define(initializer.name, constant(*graph_, initializer.tensor));
     }
   }
-  const Names outputs = names_of(graph.outputs);
   Values results = import_nodes(needed_nodes(graph.nodes, outputs), outputs);
   if (std::find(results.begin(), results.end(), Value()) != results.end()) {
     fail("an output of the graph \"{}\" has no value", graph.name);
@@ -121,7 +121,9 @@ void Scope::import_node(const onnx::Node& node) {
 
     const Resolution meaning = environment_.library->resolve(node, environment_.function);
     Values results;
-    if (meaning.function != nullptr) {
+    if (meaning.custom != nullptr) {
+      results = import_custom(*this, node, meaning.custom, std::move(inputs));
+    } else if (meaning.function != nullptr) {
       results = call_function(node, *meaning.function, inputs);
     } else if (meaning.row != nullptr) {
       NodeContext context(*this, node, meaning.opset, std::move(inputs));

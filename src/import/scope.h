@@ -30,12 +30,17 @@ struct Deferral {
   bool exact_shapes = false;
 };
 
+class TrainingMode;
+
 // What the scopes that fill one graph, and those of its subgraphs, share.
 struct ImportProgress {
   int64_t node_count = 0;
 
   // The graph whose opaque inputs are known not to be tensors.
   const Graph* resolved_graph = nullptr;
+
+  // Null unless the graph is imported for a training step.
+  TrainingMode* training = nullptr;
 };
 
 class Scope {
@@ -47,6 +52,7 @@ class Scope {
 
   Graph& graph() const { return *graph_; }
   const Environment& environment() const { return environment_; }
+  TrainingMode* training() const { return progress_->training; }
 
   void define(std::string_view name, Value value) { values_[name] = value; }
   Value lookup(std::string_view name) const;
@@ -58,7 +64,10 @@ class Scope {
   Values import_nodes(const NodeList& nodes, const Names& outputs);
 
   // The same for a graph whose inputs and captures are defined.
-  Values import_graph(const onnx::Graph& graph);
+  Values import_graph(const onnx::Graph& graph, const Names& outputs);
+  Values import_graph(const onnx::Graph& graph) {
+    return import_graph(graph, names_of(graph.outputs));
+  }
 
   // Null if the node lacks it, or it refers to one that the function's caller left out.
   const onnx::Attribute* find_attribute(const onnx::Node& node, std::string_view name) const;

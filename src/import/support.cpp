@@ -12,8 +12,8 @@ namespace {
 // as if its functions were expanded, so that an endless or enormous one is refused before it is.
 class Survey {
  public:
-  explicit Survey(const onnx::Model& model) : library_(model) {
-    visit(model.graph.nodes, nullptr, 0);
+  explicit Survey(const Library& library) : library_(&library) {
+    visit(library.model().graph.nodes, nullptr, 0);
   }
 
   std::vector<std::string> problems() const { return {problems_.begin(), problems_.end()}; }
@@ -27,7 +27,7 @@ class Survey {
     }
     int64_t size = 0;
     for (const onnx::Node& node : nodes) {
-      const Resolution resolution = library_.resolve(node, caller);
+      const Resolution resolution = library_->resolve(node, caller);
       if (!resolution.problem.empty()) problems_.insert(resolution.problem);
       size += 1 + (resolution.function != nullptr ? visit(*resolution.function, depth + 1) : 0);
       for (const onnx::Attribute& attribute : node.attributes) {
@@ -49,7 +49,7 @@ class Survey {
     return sizes_[&function];
   }
 
-  Library library_;
+  const Library* library_;
   std::set<std::string> problems_;
   std::unordered_map<const onnx::Function*, int64_t> sizes_;
 };
@@ -57,7 +57,11 @@ class Survey {
 }  // namespace
 
 std::vector<std::string> unsupported_operators(const onnx::Model& model) {
-  return Survey(model).problems();
+  return unsupported_operators(Library(model));
+}
+
+std::vector<std::string> unsupported_operators(const Library& library) {
+  return Survey(library).problems();
 }
 
 }  // namespace azl::import

@@ -8,7 +8,10 @@
 
 namespace azl::import {
 
+class Library;
+
 // Each once, such as "com.example.Warp" or "Relu (opset 99)", from subgraphs and functions too.
 std::vector<std::string> unsupported_operators(const onnx::Model& model);
+std::vector<std::string> unsupported_operators(const Library& library);
 
 }  // namespace azl::import

@@ -4,32 +4,39 @@
 #include <unordered_set>
 
 #include "cpu/provider.h"
-#include "import/model.h"
 #include "runtime/pack_file.h"
 #include "session/input_check.h"
+#include "session/overrides.h"
 #include "session/weight_cache.h"
+#include "tensor/placement.h"
 
 namespace azl {
 namespace {
 
-void override_sizes(onnx::Type& type, const SessionOptions& options) {
-  if (!type.shape) return;
-  for (onnx::Dimension& dimension : *type.shape) {
-    for (const auto& [name, size] : options.dim_overrides) {
-      if (size < 0)
-        fail(ErrorCode::kInvalidArgument, "the size of \"{}\" cannot be {}", name, size);
-      if (!dimension.size && dimension.name == name) dimension = {size, ""};
-    }
+// A copy on the host.
+Datum deep_copy(const Datum& datum) {
+  if (datum.is_tensor()) {
+    const Tensor& tensor = datum.tensor();
+    return tensor.device() != nullptr ? on_device(tensor, nullptr) : tensor.clone();
   }
+  if (datum.is_map()) return Datum(Map{datum.map().keys.clone(), datum.map().values.clone()});
+  if (datum.is_none()) return {};
+  Sequence items;
+  items.reserve(datum.sequence().size());
+  for (const Datum& item : datum.sequence()) items.push_back(deep_copy(item));
+  return Datum(std::move(items));
 }
 
-ModelInputs find_inputs(const onnx::Model& model, const SessionOptions& options) {
+constexpr size_t kMostChosenOutputs = 16;
+
+}  // namespace
+
+ModelInputs find_inputs(const onnx::Model& model) {
   std::unordered_set<std::string_view> initialized;
   for (const onnx::Initializer& initializer : model.graph.initializers) {
     initialized.insert(initializer.name);
   }
   ModelInputs inputs{model.graph.inputs};
-  for (onnx::ValueInfo& input : inputs.all) override_sizes(input.type, options);
   const auto overridable = std::stable_partition(
       inputs.all.begin(), inputs.all.end(),
       [&](const onnx::ValueInfo& input) { return !initialized.contains(input.name); });
@@ -39,27 +46,24 @@ ModelInputs find_inputs(const onnx::Model& model, const SessionOptions& options)
   return inputs;
 }
 
-Datum deep_copy(const Datum& datum) {
-  if (datum.is_tensor()) return datum.tensor().clone();
-  if (datum.is_map()) return Datum(Map{datum.map().keys.clone(), datum.map().values.clone()});
-  if (datum.is_none()) return {};
-  Sequence items;
-  items.reserve(datum.sequence().size());
-  for (const Datum& item : datum.sequence()) items.push_back(deep_copy(item));
-  return Datum(std::move(items));
-}
-
-}  // namespace
+ChosenOutputs::ChosenOutputs(const LoadedModel& loaded, std::vector<onnx::ValueInfo> wanted)
+    : outputs(std::move(wanted)),
+      variants(import::import_model(loaded.model.graph, loaded.environment, loaded.inputs.all,
+                                    loaded.inputs.required_count, outputs),
+               loaded.pipeline) {}
 
 LoadedModel::LoadedModel(onnx::Model loaded, const SessionOptions& options)
-    : model(std::move(loaded)),
-      inputs(find_inputs(model, options)),
+    : model(with_overrides(std::move(loaded), options)),
+      inputs(find_inputs(model)),
       memory_limit(options.memory_limit),
       pipeline(options),
-      source(import::import_model(model, inputs.all, inputs.required_count,
-                                  cpu::make_evaluator(pipeline.threads(), memory_limit))),
+      environment(import::model_environment(
+          model, cpu::make_evaluator(pipeline.threads(), memory_limit), options.custom_operators)),
+      source(import::import_model(model.graph, environment, inputs.all, inputs.required_count,
+                                  model.graph.outputs)),
       variants(source, pipeline) {
-  const std::unique_ptr<PackFile> file = open_pack_file(options, pipeline.threads());
+  const std::unique_ptr<PackFile> file =
+      open_pack_file(with_overrides_identified(options), pipeline.threads());
   pipeline.constants().attach(file.get());
   variants.prepare();
   pipeline.constants().attach(nullptr);
@@ -78,9 +82,13 @@ std::span<const Datum> LoadedModel::checked(std::span<const Datum> given,
                                             std::vector<Datum>& spare) const {
   const std::vector<onnx::ValueInfo>& declared = inputs.all;
   AZL_ASSERT(given.size() <= declared.size());
-  const auto misaligned = [](const Datum& x) { return x.is_tensor() && !x.tensor().is_aligned(); };
-  if (given.size() < declared.size() || std::any_of(given.begin(), given.end(), misaligned)) {
-    for (const Datum& x : given) spare.push_back(misaligned(x) ? deep_copy(x) : x);
+  const auto is_usable = [&](const Datum& x) {
+    if (!x.is_tensor()) return true;
+    const Device* device = x.tensor().device();
+    return device == nullptr ? x.tensor().is_aligned() : device == pipeline.device();
+  };
+  if (given.size() < declared.size() || !std::all_of(given.begin(), given.end(), is_usable)) {
+    for (const Datum& x : given) spare.push_back(is_usable(x) ? x : deep_copy(x));
     spare.resize(declared.size());
     given = spare;
   }
@@ -90,10 +98,32 @@ std::span<const Datum> LoadedModel::checked(std::span<const Datum> given,
   return given;
 }
 
-void unshare(Datum& result) {
-  const bool alone = result.is_tensor() && result.tensor().storage().use_count() == 1 &&
-                     result.tensor().dtype() != DType::kString;
-  if (!alone) result = deep_copy(result);
+std::shared_ptr<const ChosenOutputs> LoadedModel::choose(
+    const std::vector<onnx::ValueInfo>& wanted) const {
+  const std::lock_guard lock(choosing);
+  const auto found = std::ranges::find_if(chosen, [&](const auto& entry) {
+    return std::ranges::equal(entry->outputs, wanted, {}, &onnx::ValueInfo::name,
+                              &onnx::ValueInfo::name);
+  });
+  if (found != chosen.end()) {
+    chosen.splice(chosen.begin(), chosen, found);
+  } else {
+    chosen.push_front(std::make_shared<const ChosenOutputs>(*this, wanted));
+  }
+  if (chosen.size() > kMostChosenOutputs) chosen.pop_back();
+  return chosen.front();
+}
+
+void unshare(Datum& result, const Device* device) {
+  if (!result.is_tensor() || result.tensor().dtype() == DType::kString) {
+    result = deep_copy(result);
+    return;
+  }
+  const Tensor& tensor = result.tensor();
+  if (tensor.device() == device && tensor.storage().use_count() == 1) return;
+  Tensor copy = allocate_on(device, tensor.dtype(), tensor.dims());
+  copy_elements(tensor, copy);
+  result = std::move(copy);
 }
 
 }  // namespace azl

@@ -1,10 +1,11 @@
 #include "session/session.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "ir/printer.h"
 #include "session/loaded_model.h"
+#include "session/output_types.h"
+#include "tensor/placement.h"
 
 namespace azl {
 namespace {
@@ -13,12 +14,14 @@ bool overlap(const Tensor& a, const Tensor& b) {
   const auto start = [](const Tensor& tensor) {
     return reinterpret_cast<uintptr_t>(tensor.data());
   };
-  return start(a) < start(b) + b.byte_size() && start(b) < start(a) + a.byte_size();
+  return a.device() == b.device() && start(a) < start(b) + b.byte_size() &&
+         start(b) < start(a) + a.byte_size();
 }
 
 // Whether kernels may write straight into a caller's buffer.
 bool is_usable(const Tensor& buffer, std::span<const Datum> inputs) {
-  return buffer.is_aligned() && std::none_of(inputs.begin(), inputs.end(), [&](const Datum& input) {
+  return buffer.device() == nullptr && buffer.is_aligned() &&
+         std::none_of(inputs.begin(), inputs.end(), [&](const Datum& input) {
            return input.is_tensor() && overlap(buffer, input.tensor());
          });
 }
@@ -31,8 +34,27 @@ void check_buffer(const Datum& result, const Tensor& buffer, const std::string& 
   }
 }
 
-void run_into_buffers(const LoadedModel& loaded, std::span<const Datum> given,
-                      std::span<Datum> outputs, RunContext& run) {
+// What a run is to give: the programs, their outputs, and where each result is wanted.
+struct Goal {
+  const Variants& variants;
+  const std::vector<onnx::ValueInfo>& outputs;
+  std::span<const Device* const> devices;
+
+  const Device* device(size_t i) const { return devices.empty() ? nullptr : devices[i]; }
+};
+
+bool overlaps_buffer(const Tensor& result, std::span<const Datum> outputs) {
+  return std::any_of(outputs.begin(), outputs.end(), [&](const Datum& buffer) {
+    return buffer.is_tensor() && overlap(result, buffer.tensor());
+  });
+}
+
+bool is_same_memory(const Tensor& a, const Tensor& b) {
+  return a.data() == b.data() && a.device() == b.device();
+}
+
+void run_into_buffers(const Goal& goal, std::span<const Datum> given, std::span<Datum> outputs,
+                      RunContext& run) {
   std::vector<Datum> results(outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!outputs[i].is_tensor()) continue;
@@ -40,23 +62,42 @@ void run_into_buffers(const LoadedModel& loaded, std::span<const Datum> given,
     if (is_usable(buffer, given))
       results[i] = Tensor(buffer.dtype(), buffer.dims(), buffer.data(), nullptr);
   }
-  loaded.variants.run(given, results, run);
+  goal.variants.run(given, results, run);
 
   // Every result is safe from the copies before the first is made.
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (outputs[i].is_tensor())
-      check_buffer(results[i], outputs[i].tensor(), loaded.model.graph.outputs[i].name);
-    if (!outputs[i].is_tensor() || results[i].tensor().data() != outputs[i].tensor().data())
-      unshare(results[i]);
+    if (!outputs[i].is_tensor()) {
+      unshare(results[i], goal.device(i));
+      continue;
+    }
+    check_buffer(results[i], outputs[i].tensor(), goal.outputs[i].name);
+    const Tensor& result = results[i].tensor();
+    if (!is_same_memory(result, outputs[i].tensor()) && overlaps_buffer(result, outputs)) {
+      unshare(results[i], result.device());
+    }
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!outputs[i].is_tensor()) {
       outputs[i] = std::move(results[i]);
-    } else if (const Tensor& result = results[i].tensor();
-               result.count() > 0 && result.data() != outputs[i].tensor().data()) {
-      std::memcpy(outputs[i].tensor().data(), result.data(), result.byte_size());
+    } else if (!is_same_memory(results[i].tensor(), outputs[i].tensor())) {
+      copy_elements(results[i].tensor(), outputs[i].tensor());
     }
   }
+}
+
+void run_goal(const LoadedModel& loaded, const Goal& goal, std::span<const Datum> inputs,
+              std::span<Datum> outputs, const RunOptions& options) {
+  AZL_ASSERT(outputs.size() == goal.outputs.size());
+  AZL_ASSERT(goal.devices.empty() || goal.devices.size() == outputs.size());
+  std::vector<Datum> spare;
+  inputs = loaded.checked(inputs, spare);
+  RunContext run(loaded.pipeline.threads(), options, loaded.memory_limit);
+  run.poll();
+  if (std::any_of(outputs.begin(), outputs.end(), [](const Datum& x) { return x.is_tensor(); })) {
+    return run_into_buffers(goal, inputs, outputs, run);
+  }
+  goal.variants.run(inputs, outputs, run);
+  for (size_t i = 0; i < outputs.size(); ++i) unshare(outputs[i], goal.device(i));
 }
 
 }  // namespace
@@ -87,17 +128,30 @@ const std::vector<onnx::ValueInfo>& Session::outputs() const {
 }
 
 void Session::run(std::span<const Datum> inputs, std::span<Datum> outputs,
-                  const RunOptions& options) const {
-  AZL_ASSERT(outputs.size() == this->outputs().size());
-  std::vector<Datum> spare;
-  inputs = loaded_->checked(inputs, spare);
-  RunContext run(loaded_->pipeline.threads(), options, loaded_->memory_limit);
-  run.poll();
-  if (std::any_of(outputs.begin(), outputs.end(), [](const Datum& x) { return x.is_tensor(); })) {
-    return run_into_buffers(*loaded_, inputs, outputs, run);
-  }
-  loaded_->variants.run(inputs, outputs, run);
-  for (Datum& result : outputs) unshare(result);
+                  const RunOptions& options, std::span<const Device* const> devices) const {
+  run_goal(*loaded_, {loaded_->variants, this->outputs(), devices}, inputs, outputs, options);
+}
+
+bool Session::has_value(std::string_view name) const {
+  const onnx::Graph& graph = loaded_->model.graph;
+  const auto is_named = [&](const auto& value) { return value.name == name; };
+  const auto makes_it = [&](const onnx::Node& node) {
+    return std::ranges::find(node.outputs, name) != node.outputs.end();
+  };
+  return !name.empty() && (std::ranges::any_of(graph.nodes, makes_it) ||
+                           std::ranges::any_of(graph.inputs, is_named) ||
+                           std::ranges::any_of(graph.initializers, is_named));
+}
+
+void Session::run_for(const std::vector<onnx::ValueInfo>& wanted, std::span<const Datum> inputs,
+                      std::span<Datum> outputs, const RunOptions& options,
+                      std::span<const Device* const> devices) const {
+  const std::shared_ptr<const ChosenOutputs> chosen = loaded_->choose(wanted);
+  run_goal(*loaded_, {chosen->variants, wanted, devices}, inputs, outputs, options);
+}
+
+std::vector<onnx::ValueInfo> Session::inferred_outputs() const {
+  return infer_outputs(*loaded_);
 }
 
 std::string Session::plan() const {

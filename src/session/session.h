@@ -14,6 +14,7 @@
 
 namespace azl {
 
+struct CustomOperator;
 struct LoadedModel;
 
 // Which model this is, and which revision of it (see session/weight_cache.h).
@@ -42,6 +43,15 @@ struct SessionOptions {
 
   // Fixed sizes for the inputs' named dimensions.
   std::vector<std::pair<std::string, int64_t>> dim_overrides;
+
+  // The same for the dimensions that have a denotation, such as "DATA_BATCH".
+  std::vector<std::pair<std::string, int64_t>> denotation_overrides;
+
+  // Replacements for initializers of the main graph, with the same types and shapes.
+  std::vector<std::pair<std::string, Tensor>> initializers;
+
+  // These take the place of any other operator of their names.
+  std::vector<std::shared_ptr<const CustomOperator>> custom_operators;
 
   // Where packed weights are kept between loads, if anywhere. It needs `model` to be set.
   std::string cache_folder;
@@ -77,8 +87,23 @@ class Session {
   // against the signature, must be dense, and are only borrowed. `outputs` has one entry for each
   // of `outputs()`. One that holds a tensor is the caller's buffer, which must have the result's
   // type and shape. The others are set to results that own their memory and share it with nothing.
-  void run(std::span<const Datum> inputs, std::span<Datum> outputs,
-           const RunOptions& options = {}) const;
+  //
+  // Inputs and buffers may be on any device. Other results are on the host, unless `devices` has an
+  // entry for each output and the result is a numeric tensor.
+  void run(std::span<const Datum> inputs, std::span<Datum> outputs, const RunOptions& options = {},
+           std::span<const Device* const> devices = {}) const;
+
+  // Whether the main graph has an input, an initializer or a node's output of this name.
+  bool has_value(std::string_view name) const;
+
+  // As `run`, with the values that `wanted` names in place of the model's outputs. Each such list
+  // is compiled on first use.
+  void run_for(const std::vector<onnx::ValueInfo>& wanted, std::span<const Datum> inputs,
+               std::span<Datum> outputs, const RunOptions& options = {},
+               std::span<const Device* const> devices = {}) const;
+
+  // `outputs()`, with what they leave undeclared filled in where the graph shows it.
+  std::vector<onnx::ValueInfo> inferred_outputs() const;
 
   // The graph that runs, after every pass, one node a line.
   std::string plan() const;

@@ -16,7 +16,17 @@ from . import _core
 UNDEFINED = 0
 STRING = 8
 
-_CODE_BY_NAME = {name: code for code in range(1, 256) if (name := _core.dtype_name(code))}
+CODE_BY_NAME = {name: code for code in range(1, 256) if (name := _core.dtype_name(code))}
+
+# Those that are not NumPy's name without its underscores.
+_ONNX_NAMES = {
+    "float32": "float",
+    "float64": "double",
+    "float4_e2m1fn": "float4e2m1",
+    "float6_e2m3fn": "float6e2m3",
+    "float6_e3m2fn": "float6e3m2",
+    "float8_e8m0fnu": "float8e8m0",
+}
 
 
 class Kind(enum.IntEnum):
@@ -59,12 +69,24 @@ def numpy_dtype(code: int) -> np.dtype[Any]:
 
 
 @functools.cache
-def _code_of(dtype: np.dtype[Any]) -> int:
+def code_of(dtype: np.dtype[Any]) -> int:
     if dtype.kind in "OUST":
         return STRING
-    if dtype.name not in _CODE_BY_NAME:
+    if dtype.name not in CODE_BY_NAME:
         raise TypeError(f"ONNX has no type for an array of {dtype}")
-    return _CODE_BY_NAME[dtype.name]
+    return CODE_BY_NAME[dtype.name]
+
+
+def type_text(code: int) -> str:
+    """A tensor's type as ONNX spells it."""
+    name = _core.dtype_name(code) or "undefined"
+    return f"tensor({_ONNX_NAMES.get(name, name.replace('_', ''))})"
+
+
+def copy_to(device: _core.Device, tensor: _core.Value) -> _core.Value:
+    copy = _core.Value.allocate(device, tensor.dtype, tensor.shape)
+    copy.copy_from(tensor)
+    return copy
 
 
 def string_array(strings: list[str], shape: tuple[int, ...]) -> NDArray[Any]:
@@ -115,7 +137,7 @@ def _tensor(value: Any, declared: int) -> _core.Value:
         array = _from_literal(value, declared)
     else:
         array = np.asarray(value)
-    code = _code_of(array.dtype)
+    code = code_of(array.dtype)
     if code == STRING:
         return _core.Value.strings(array.ravel().tolist(), array.shape)
     dense = np.require(array, numpy_dtype(code), ["C_CONTIGUOUS", "ALIGNED"])

@@ -10,7 +10,8 @@ import onnx.backend.base
 
 from ._errors import InvalidArgument
 from ._options import SessionOptions
-from ._session import InferenceSession, Provider
+from ._providers import Provider
+from ._session import InferenceSession
 
 __all__ = [
     "Backend",

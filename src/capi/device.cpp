@@ -1,5 +1,6 @@
 // The C ABI: devices.
 
+#include "tensor/device.h"
 #include "capi/boundary.h"
 #include "capi/handles.h"
 #include "session/plugins.h"

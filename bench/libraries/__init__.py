@@ -1,0 +1,1 @@
+"""Runs libraries that are built on ONNX Runtime, unedited, on it and on Azolla."""

@@ -16,7 +16,12 @@ _REQUIREMENTS = _PACKAGE / "export" / "requirements.txt"
 def prepare(names: Sequence[str]) -> list[str]:
     """Builds those of the named models that are not in the cache, and returns any that failed."""
     if missing := _missing(names):
-        command = [str(environment("export-env", _REQUIREMENTS, "3.11")), "-m", "bench.export", *missing]
+        command = [
+            str(environment("export-env", _REQUIREMENTS, "3.11")),
+            "-m",
+            "bench.export",
+            *missing,
+        ]
         subprocess.run(
             command, check=False, cwd=_PACKAGE.parent, env=variables(), stdout=sys.stderr
         )

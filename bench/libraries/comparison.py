@@ -47,7 +47,7 @@ class _Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=_ROOT,
-            env=prepare.variables() | {"PYTHONPATH": str(folder)},
+            env=prepare.variables() | {"PYTHONPATH": str(folder), "ORT_DISABLE_TELEMETRY": "1"},
         )
 
     def reply(self) -> Any:

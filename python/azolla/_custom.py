@@ -17,6 +17,8 @@ def adapt(function: Callable[..., Any]) -> "_core._Operator":
         results = returned if is_several else [returned]
         if len(results) < count:
             raise ValueError(f"the node has {count} outputs, but the function gave {len(results)}")
-        return [None if x is None else _values.to_native(x, _values.Type()) for x in results[:count]]
+        return [
+            None if x is None else _values.to_native(x, _values.Type()) for x in results[:count]
+        ]
 
     return run

@@ -47,7 +47,11 @@ class OrtValue:
 
     @classmethod
     def ortvalue_from_numpy(
-        cls, numpy_obj: NDArray[Any], device_type: str = "cpu", device_id: int = 0, vendor_id: int = -1
+        cls,
+        numpy_obj: NDArray[Any],
+        device_type: str = "cpu",
+        device_id: int = 0,
+        vendor_id: int = -1,
     ) -> OrtValue:
         """On the host it shares the memory of an array that is contiguous and writable."""
         device = find_device(device_type, device_id)
@@ -129,7 +133,9 @@ class OrtValue:
         tensor = self._tensor()
         source = data._tensor() if isinstance(data, OrtValue) else _from_array(data)
         if math.prod(source.shape) == math.prod(tensor.shape):
-            source = _core.Value.at(source.device, source.dtype, tensor.shape, source.address, source)
+            source = _core.Value.at(
+                source.device, source.dtype, tensor.shape, source.address, source
+            )
         tensor.copy_from(source)
         source.device.synchronize()
 

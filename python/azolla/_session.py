@@ -60,7 +60,9 @@ class InferenceSession(_core.Session):
         self._model_path = source if isinstance(source, str) else None
         self._sess_options = _options.snapshot(sess_options)
         self._enable_fallback = bool(int(kwargs.get("enable_fallback", True)))
-        self.__load(source, _providers.requested(providers, provider_options, self._enable_fallback))
+        self.__load(
+            source, _providers.requested(providers, provider_options, self._enable_fallback)
+        )
         if self._sess_options.optimized_model_filepath:
             self._native_save(os.fspath(self._sess_options.optimized_model_filepath))
 
@@ -162,7 +164,9 @@ class InferenceSession(_core.Session):
         """A new, empty binding for `run_with_iobinding`."""
         return IOBinding(self)
 
-    def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
+    def run_with_iobinding(
+        self, iobinding: IOBinding, run_options: RunOptions | None = None
+    ) -> None:
         """Runs the model on the bound inputs, for the bound outputs."""
         iobinding._run(self, run_options)
 
@@ -183,7 +187,9 @@ class InferenceSession(_core.Session):
 
     def __getstate__(self) -> dict[str, Any]:
         """Holds the whole model, so that it can be loaded on a machine that lacks its files."""
-        attributes = {key: value for key, value in vars(self).items() if key not in _CACHED_ATTRIBUTES}
+        attributes = {
+            key: value for key, value in vars(self).items() if key not in _CACHED_ATTRIBUTES
+        }
         return {"attributes": attributes, "files": self.__files()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -12,6 +12,9 @@ from ._errors import InvalidArgument, NoSuchFile
 # A file's device and inode, which say which file it is, then its size and time of change.
 _Stamp = tuple[int, int, int, int]
 
+# The library reads files up to this size into memory, and maps larger ones.
+_MOST_UNMAPPED_BYTES = 4 << 20
+
 # A model's own bytes under "", and each file of its external data under its location.
 Files = dict[str, bytes]
 
@@ -38,7 +41,7 @@ def _stamp(path: str) -> _Stamp | None:
 
 @dataclasses.dataclass(frozen=True)
 class Origin:
-    """The files that a session has mapped, as they were then. Bytes have none."""
+    """The files that a session was loaded from, as they were then. Bytes have none."""
 
     path: str = ""
     stamps: dict[str, _Stamp | None] = dataclasses.field(default_factory=dict)
@@ -56,10 +59,10 @@ class Origin:
         return bool(stamps) and all(old and old == _stamp(path) for path, old in stamps)
 
     def check_not_overwritten(self) -> None:
-        """A file that is removed or replaced stays mapped, but one that is written to changes."""
+        """A mapping outlives its file's removal or replacement, but follows what is written."""
         for path, old in self.stamps.items():
             new = _stamp(path)
-            if old and new and new[:2] == old[:2] and new != old:
+            if old and new and old[2] > _MOST_UNMAPPED_BYTES and new[:2] == old[:2] and new != old:
                 raise NoSuchFile(f"{path} has been overwritten since the model was loaded")
 
 

@@ -9,7 +9,9 @@ import sys
 from .. import _log
 from . import SHIM_FOLDER, environment
 
-_USAGE = "python -m azolla.dropin [--verbose] (SCRIPT | -m MODULE | -c CODE | COMMAND) [ARGUMENT...]"
+_USAGE = (
+    "python -m azolla.dropin [--verbose] (SCRIPT | -m MODULE | -c CODE | COMMAND) [ARGUMENT...]"
+)
 
 # Python's own options that begin the program.
 _PROGRAM_OPTIONS = ("-m", "-c")
@@ -62,7 +64,9 @@ def main() -> None:
     if not program:
         parser.error("name the program to run")
     if sys.flags.ignore_environment:
-        parser.error("with -E or -I, Python would ignore PYTHONPATH and import the real onnxruntime")
+        parser.error(
+            "with -E or -I, Python would ignore PYTHONPATH and import the real onnxruntime"
+        )
 
     variables = environment()
     if options.verbose:

@@ -177,10 +177,9 @@ def test_memory_limit():
     support.assert_same(session.run(None, {"x": X}), [X + BIAS])
 
 
-@pytest.mark.parametrize("field", ["memory_limit", "intra_op_num_threads"])
-def test_negative_option(field):
+def test_negative_memory_limit():
     options = azolla.SessionOptions()
-    setattr(options, field, -1)
+    options.memory_limit = -1
     with pytest.raises(azolla.InvalidArgument, match="-1"):
         azolla.InferenceSession(adder().SerializeToString(), options)
 

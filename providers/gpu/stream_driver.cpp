@@ -1,0 +1,121 @@
+#include "gpu/stream_driver.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace azl::gpu {
+namespace {
+
+constexpr int kOutOfMemory = 2;
+constexpr unsigned kEventWithoutTiming = 2;
+
+class StreamModule final : public Module {
+ public:
+  explicit StreamModule(const StreamDriver& driver) : driver_(&driver), api_(&driver.api()) {}
+
+  ~StreamModule() override {
+    api_->synchronize(driver_->launch_stream());
+    for (void* module : modules_) api_->unload_module(module);
+  }
+
+  // The kernels are numbered in the order in which they are loaded.
+  void load(const std::string& binary, const ProgramSource& source) {
+    void* module = nullptr;
+    api_->check(api_->load_module(&module, binary.data()), "load the kernels");
+    modules_.push_back(module);
+    for (const KernelSource& kernel : source.kernels) {
+      api_->check(api_->find_function(&functions_.emplace_back(), module, kernel.name.c_str()),
+                  "find a kernel");
+    }
+  }
+
+  // A narrow size is read from the first bytes of its int64, since the hosts are little-endian.
+  void launch(size_t kernel, int64_t groups, int threads, const Arguments& arguments) override {
+    if (groups > INT32_MAX) fail(ErrorCode::kUnsupported, "it is too large for one GPU kernel");
+    parameters_.clear();
+    for (void* const& buffer : arguments.buffers) parameters_.push_back(const_cast<void**>(&buffer));
+    for (const int64_t& size : arguments.sizes) parameters_.push_back(const_cast<int64_t*>(&size));
+    api_->check(api_->launch(functions_[kernel], static_cast<unsigned>(groups), 1, 1, threads, 1, 1,
+                             0, driver_->launch_stream(), parameters_.data(), nullptr),
+                "launch a kernel");
+  }
+
+ private:
+  const StreamDriver* driver_;
+  const StreamApi* api_;
+  std::vector<void*> modules_;
+  std::vector<void*> functions_;
+  std::vector<void*> parameters_;
+};
+
+}  // namespace
+
+void StreamApi::check(int code, std::string_view action) const {
+  if (code == 0) return;
+  fail(code == kOutOfMemory ? ErrorCode::kOutOfMemory : ErrorCode::kRunFailed,
+       "the GPU cannot {}: {}", action, error_text(code));
+}
+
+StreamDriver::StreamDriver(const StreamApi& api, RuntimeCompiler compiler)
+    : api_(&api), compiler_(std::move(compiler)) {}
+
+// Without flags the stream keeps order with the default one, on which PyTorch usually works.
+void StreamDriver::start() {
+  api_->check(api_->create_stream(&stream_, 0), "make a stream");
+  api_->check(api_->create_event(&event_, kEventWithoutTiming), "make an event");
+}
+
+void* StreamDriver::allocate(int64_t bytes) {
+  void* block = nullptr;
+  const int code = api_->allocate(&block, bytes);
+  if (code == kOutOfMemory) return nullptr;
+  api_->check(code, "allocate memory");
+  return block;
+}
+
+void StreamDriver::release(void* block) noexcept {
+  api_->synchronize(stream_);
+  api_->release(block);
+}
+
+void StreamDriver::upload(const void* from, void* to, int64_t bytes) {
+  api_->check(api_->upload(to, from, bytes, stream_), "copy from the host");
+  synchronize();
+}
+
+void StreamDriver::download(const void* from, void* to, int64_t bytes) {
+  api_->check(api_->download(to, from, bytes, stream_), "copy to the host");
+  synchronize();
+}
+
+void StreamDriver::copy(const void* from, void* to, int64_t bytes) {
+  api_->check(api_->copy(to, from, bytes, launch_stream()), "copy memory");
+}
+
+void StreamDriver::synchronize() {
+  api_->check(api_->synchronize(stream_), "finish its work");
+}
+
+void StreamDriver::wait_for(intptr_t other_stream) {
+  order(stream_handle(other_stream), stream_);
+}
+
+void StreamDriver::make_wait(intptr_t other_stream) {
+  order(stream_, stream_handle(other_stream));
+}
+
+void StreamDriver::order(void* earlier, void* later) {
+  if (earlier == later) return;
+  api_->check(api_->record_event(event_, earlier), "mark a stream");
+  api_->check(api_->wait_for_event(later, event_, 0), "make a stream wait");
+}
+
+std::unique_ptr<Module> StreamDriver::compile(const ProgramSource& source, const CodeCache& cache,
+                                              const Threads& /*threads*/) {
+  auto module = std::make_unique<StreamModule>(*this);
+  module->load(compiler_.compile(source.text(), cache), source);
+  return module;
+}
+
+}  // namespace azl::gpu

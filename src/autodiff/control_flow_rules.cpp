@@ -102,7 +102,8 @@ Values record_iterations(const Backward& step) {
   loop.results.resize(op.state_count);
   for (size_t i = 1; i < kFirstState + op.state_count; ++i) {
     outputs.push_back(inner.graph().inputs()[i]);
-    add_stack(loop, i < kFirstState ? Type{DType::kBool, {}} : step.input(i).type(), std::nullopt);
+    add_stack(loop, i < kFirstState ? ResultType{DType::kBool, {}} : op.results[i - kFirstState],
+              {});
   }
   loop.body = inner.finish(std::move(outputs));
   const Values results = emit_all(std::move(loop), inner.operands());
@@ -151,13 +152,14 @@ class BackwardLoop {
     }
 
     Loop loop{inner_.finish(std::move(outputs)), state.size()};
-    for (size_t i = 0; i < state.size(); ++i) {
-      loop.results.push_back(known_result(inner_.operands()[kFirstState + i].type()));
+    for (const auto* positions : {&carried_, &summed_}) {
+      for (const size_t i : *positions)
+        loop.results.push_back(known_result(gradient_type_of(step_->input(i).type())));
     }
     for (const size_t i : scanned_) {
       Type slice = gradient_type_of(step_->input(i).type());
       slice.shape.erase(slice.shape.begin());
-      add_stack(loop, slice, count);
+      add_stack(loop, known_result(slice), count);
     }
     return by_operand(emit_all(std::move(loop), inner_.operands()));
   }
@@ -165,12 +167,18 @@ class BackwardLoop {
  private:
   Values add_state() {
     Values state;
-    const auto add = [&](size_t i, Value start) {
+    for (const size_t i : carried_) {
+      const Value start =
+          or_zeros(step_->gradient(i - kFirstState), step_->output(i - kFirstState));
+      // These are the sizes that an iteration gives, which need not be those that it takes.
+      Type type = start.type();
+      for (Dim& size : type.shape) size = size.is_static() ? size : Dim::symbol("");
+      state.push_back(inner_.add_input(start, type));
+    }
+    for (const size_t i : summed_) {
       const Type type = gradient_type_of(body_->inputs()[i].type());
-      state.push_back(inner_.add_input(or_zeros(start, step_->input(i)), type));
-    };
-    for (const size_t i : carried_) add(i, step_->gradient(i - kFirstState));
-    for (const size_t i : summed_) add(i, {});
+      state.push_back(inner_.add_input(or_zeros({}, step_->input(i)), type));
+    }
     return state;
   }
 
@@ -241,14 +249,18 @@ class BackwardLoop {
   std::vector<size_t> scanned_;
 };
 
+bool may_keep_shape(Value before, Value after) {
+  const auto may_be_equal = [](const Dim& a, const Dim& b) { return !is_equal(a, b).is(0); };
+  return !before.type().is_opaque() &&
+         std::ranges::equal(before.shape(), after.shape(), may_be_equal);
+}
+
 Values looping(const Backward& step) {
   require_tensors(step);
   const auto& op = step.op<Loop>();
   require_repeatable(*op.body);
-  const std::optional<Dim> unknown;
   for (size_t i = 0; i < op.state_count; ++i) {
-    const ResultType& state = op.results[i];
-    if (state.dtype == DType::kUndefined || std::ranges::count(state.shape, unknown) > 0) {
+    if (!may_keep_shape(op.body->inputs()[kFirstState + i], op.body->outputs()[1 + i])) {
       refuse("its state is a sequence, or changes shape from one iteration to the next");
     }
   }

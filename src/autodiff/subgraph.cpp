@@ -58,12 +58,11 @@ ResultType known_result(const Type& type) {
   return {type.dtype, {type.shape.begin(), type.shape.end()}};
 }
 
-void add_stack(Loop& loop, const Type& slice, const std::optional<Dim>& count) {
-  Type empty = slice;
-  empty.shape.insert(empty.shape.begin(), 0);
-  loop.empty_stacks.push_back(empty);
-  loop.results.push_back(known_result(empty));
-  loop.results.back().shape[0] = count;
+void add_stack(Loop& loop, ResultType slice, const std::optional<Dim>& count) {
+  Type& empty = loop.empty_stacks.emplace_back(Type{slice.dtype, {0}});
+  for (const std::optional<Dim>& size : slice.shape) empty.shape.push_back(size.value_or(0));
+  slice.shape.insert(slice.shape.begin(), count);
+  loop.results.push_back(std::move(slice));
 }
 
 ScanValues scan(const ScanValues& start, const Values& shared,
@@ -89,7 +88,7 @@ ScanValues scan(const ScanValues& start, const Values& shared,
 
   Loop loop{.state_count = start.state.size()};
   for (const Value x : start.state) loop.results.push_back(known_result(x.type()));
-  for (const Value item : next.items) add_stack(loop, body.outer_type(item), count);
+  for (const Value item : next.items) add_stack(loop, known_result(body.outer_type(item)), count);
   outputs.insert(outputs.end(), next.state.begin(), next.state.end());
   outputs.insert(outputs.end(), next.items.begin(), next.items.end());
   loop.body = body.finish(std::move(outputs));

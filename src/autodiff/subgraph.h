@@ -44,7 +44,7 @@ Values inline_graph(const Graph& source, Graph& target, Substitutes substitutes)
 ResultType known_result(const Type& type);
 
 // Adds a stack of `slice` to the results of a loop. A missing count is one that the run reveals.
-void add_stack(Loop& loop, const Type& slice, const std::optional<Dim>& count);
+void add_stack(Loop& loop, ResultType slice, const std::optional<Dim>& count);
 
 struct ScanValues {
   Values state;

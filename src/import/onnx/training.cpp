@@ -1,6 +1,7 @@
 // The optimisers. Their inputs are a rate, a step count, and then lists of equal length:
 // parameters, gradients, and each kind of state. Their outputs are the new parameters and each new
 // state.
+#include "import/onnx/gradient.h"
 #include "import/operands.h"
 #include "import/operator_table.h"
 #include "ops/elementwise.h"
@@ -101,6 +102,7 @@ Values momentum(NodeContext& node) {
 void add_training_operators(OperatorTable& table) {
   table.push_back({kTraining, "Adagrad", 1, adagrad});
   table.push_back({kTraining, "Adam", 1, adam});
+  table.push_back({kTraining, "Gradient", 1, gradient});
   table.push_back({kTraining, "Momentum", 1, momentum});
 }
 

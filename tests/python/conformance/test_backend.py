@@ -10,7 +10,6 @@ import azolla.backend
 
 RANDOM = "the expected output is one draw from NumPy's random generator"
 CODEC = "needs an image codec"
-GRADIENT = "the Gradient operator is not implemented"
 NOISE = "expects NumPy's float32 rounding noise where the exact result, and Azolla's, is 0"
 
 # A case that starts to pass fails the suite.
@@ -30,8 +29,6 @@ EXPECTED_FAILURES = {
     "test_image_decoder_decode_pnm_rgb": CODEC,
     "test_image_decoder_decode_tiff_rgb": CODEC,
     "test_image_decoder_decode_webp_rgb": CODEC,
-    "test_gradient_of_add": GRADIENT,
-    "test_gradient_of_add_and_mul": GRADIENT,
     "test_dft_inverse": NOISE,
     "test_dft_inverse_opset19": NOISE,
     "test_attention_4d_causal_fp16_expanded": (

@@ -11,7 +11,7 @@ import pytest
 from support import run
 
 PAGE = Path(__file__).parents[3] / "docs" / "operators.md"
-MISSING = {"ImageDecoder", "Gradient"}
+MISSING = {"ImageDecoder"}
 OLDEST_OPSET = 6
 
 # These do arithmetic, which Azolla refuses on strings and complex numbers (docs/operator-notes.md).

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "gpu/layout.h"
+#include "runtime/observer.h"
 
 namespace azl::gpu {
 namespace {
@@ -24,6 +25,18 @@ struct Fault {
   int64_t value;
 };
 
+// The other inputs only bring sizes, and stay where they are.
+std::vector<bool> find_read_slots(const Schedule& schedule) {
+  std::vector<bool> is_read(schedule.slots.size());
+  for (const Step& step : schedule.steps) {
+    for (const int slot : step.inputs) {
+      if (slot >= 0 && step.kind != Step::Kind::kReadDims) is_read[slot] = true;
+    }
+  }
+  for (const int slot : schedule.outputs) is_read[slot] = true;
+  return is_read;
+}
+
 // All that an executor keeps. It lives and dies within turns.
 class Runner {
  public:
@@ -32,6 +45,7 @@ class Runner {
         plan_(std::move(plan)),
         budget_(std::move(budget)),
         replays_(replays),
+        is_read_(find_read_slots(plan_.schedule)),
         buffers_(plan_.schedule.buffer_count + 1),
         held_(plan_.schedule.slots.size()),
         addresses_(plan_.schedule.slots.size()) {
@@ -67,24 +81,44 @@ class Runner {
     run.charge(bytes);
     reserve(layout);
     for (size_t i = 0; i < inputs.size(); ++i) {
-      hold(plan_.schedule.inputs[i], resident(inputs[i].tensor()));
+      const int slot = plan_.schedule.inputs[i];
+      if (is_read_[slot]) hold(slot, resident(inputs[i].tensor()));
     }
     place_values(layout);
 
     gpu_->wait_for_users();
-    for (Stretch& stretch : layout.stretches()) {
-      if (is_repeated && replays_) record(layout, stretch);
-      if (stretch.recording) {
-        stretch.recording->replay();
-      } else {
-        enqueue(layout, stretch);
-      }
+    if (RunObserver* observer = run.options().observer) {
+      run_observed(layout, *observer);
+    } else {
+      run_stretches(layout, is_repeated && replays_);
     }
     gpu_->make_users_wait();
 
     report_faults(layout);
     for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = result(layout, i);
     run.charge(-bytes);
+  }
+
+  void run_stretches(Layout& layout, bool records) {
+    for (Stretch& stretch : layout.stretches()) {
+      if (records) record(layout, stretch);
+      if (stretch.recording) {
+        stretch.recording->replay();
+      } else {
+        enqueue(layout, stretch);
+      }
+    }
+  }
+
+  // Waits for each kernel, so that a profile shows its time.
+  void run_observed(const Layout& layout, RunObserver& observer) {
+    for (size_t i = 0; i < layout.tasks().size(); ++i) {
+      const Step& step = *layout.tasks()[i].step;
+      observer.kernel_begins(step);
+      enqueue(layout, {.begin = i, .end = i + 1});
+      gpu_->driver().synchronize();
+      observer.kernel_ends(plan_.schedule, step, layout.views());
+    }
   }
 
   // Brings the layout for these inputs to the front. Returns whether there was one.
@@ -220,6 +254,7 @@ class Runner {
   Plan plan_;
   std::shared_ptr<Budget> budget_;
   bool replays_;
+  std::vector<bool> is_read_;
 
   std::list<Layout> layouts_;  // The latest first.
   std::vector<Tensor> buffers_;

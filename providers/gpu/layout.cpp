@@ -3,8 +3,20 @@
 #include <algorithm>
 
 namespace azl::gpu {
+namespace {
 
 using Home = Slot::Home;
+
+// The operand of a ReadDims, which in a part is an input on the host.
+Ints sizes_in(const Datum& input) {
+  Ints sizes;
+  for (const int64_t size : input.tensor().values<const int64_t>()) {
+    sizes.push_back(std::clamp(size, -kMostSize, kMostSize));
+  }
+  return sizes;
+}
+
+}  // namespace
 
 void blame(const Step& step) {
   Error error = current_error();
@@ -31,6 +43,11 @@ Layout::Layout(const Plan& plan, std::span<const Datum> inputs)
   for (const Binding& binding : schedule_->input_bindings) {
     registers_[binding.symbol] = inputs[binding.position].tensor().dims()[binding.axis];
   }
+  for (const Step& step : schedule_->steps) {
+    if (step.kind != Step::Kind::kReadDims) continue;
+    const Ints sizes = sizes_in(inputs[step.inputs[0]]);
+    for (size_t i = 0; i < sizes.size(); ++i) registers_[step.parameters[i]] = sizes[i];
+  }
   schedule_->sizes.run_entry(registers_.data());
   schedule_->sizes.run_late(0, schedule_->sizes.late_size(), registers_.data());
   for (size_t i = 0; i < schedule_->steps.size(); ++i) {
@@ -45,6 +62,10 @@ Layout::Layout(const Plan& plan, std::span<const Datum> inputs)
 }
 
 bool Layout::suits(std::span<const Datum> inputs) const {
+  for (const Step& step : schedule_->steps) {
+    if (step.kind != Step::Kind::kReadDims) continue;
+    if (values(step.parameters) != sizes_in(inputs[step.inputs[0]])) return false;
+  }
   return std::ranges::all_of(schedule_->input_bindings, [&](const Binding& binding) {
     return registers_[binding.symbol] == inputs[binding.position].tensor().dims()[binding.axis];
   });

@@ -35,6 +35,7 @@ class Layout {
 
   bool suits(std::span<const Datum> inputs) const;
 
+  const TensorView* views() const { return views_.data(); }
   Ints dims(int slot) const { return {views_[slot].dims.begin(), views_[slot].dims.end()}; }
 
   // In bytes, from the start of the slot's root.

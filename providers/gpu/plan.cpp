@@ -19,19 +19,12 @@ struct Operate {
   static constexpr bool kNeverFolds = true;
 
   OperationPointer operation;
+  OpRef source;
   Types results;
 
   Types infer(Graph& /*graph*/, ValueSpan /*inputs*/) const { return results; }
   Shape parameters() const { return operation->sizes(); }
   bool operator==(const Operate&) const = default;
-};
-
-// Carries an operation through the scheduler, which knows only kernels.
-struct Carrier final : Kernel {
-  explicit Carrier(OperationPointer operation) : operation(std::move(operation)) {}
-  void run(const KernelCall& /*call*/) const override { AZL_ASSERT(false); }
-
-  OperationPointer operation;
 };
 
 class Planner {
@@ -70,7 +63,8 @@ class Planner {
     if (runs_as_kernel(node)) {
       const OperationSetup setup = {node, *device_, plan_.kernels};
       OperationPointer operation = library_->takes(node) ? library_->make(setup) : generate(setup);
-      results = graph_.add(make_op(Operate{std::move(operation), node.types()}), operands);
+      results =
+          graph_.add(make_op(Operate{std::move(operation), node.op_ref(), node.types()}), operands);
     } else {
       results = graph_.copy(node, std::move(operands));
     }
@@ -98,14 +92,18 @@ class Planner {
     mapping_[value] = graph_.add_input(value.type());
   }
 
+  // The scheduler wants a host kernel for each step, which is never run.
   void schedule() {
-    plan_.schedule = make_schedule(graph_, {}, [](KernelSetup& setup) -> KernelPointer {
-      return std::make_unique<Carrier>(setup.op<Operate>().operation);
+    plan_.schedule = make_schedule(graph_, {}, [](KernelSetup& /*setup*/) {
+      return make_kernel([](const KernelCall& /*call*/) { AZL_ASSERT(false); });
     });
     share_late_values(plan_.schedule);
     for (Step& step : plan_.schedule.steps) {
-      const KernelPointer kernel = std::move(step.kernel);
-      plan_.operations.push_back(kernel ? static_cast<const Carrier&>(*kernel).operation : nullptr);
+      const Operate* operate = step.kernel ? step.op->as<Operate>() : nullptr;
+      plan_.operations.push_back(operate != nullptr ? operate->operation : nullptr);
+      if (operate == nullptr) continue;
+      step.op_name = operate->source->name();
+      step.op = OpRef(operate->source);
     }
   }
 

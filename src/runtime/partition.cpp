@@ -8,6 +8,7 @@
 #include "ir/recipe.h"
 #include "ir/remarks.h"
 #include "ops/control_flow.h"
+#include "ops/indexing.h"
 #include "ops/movement.h"
 #include "ops/view.h"
 #include "runtime/settings.h"
@@ -92,12 +93,26 @@ Type carrier_type(const Dim& symbol) {
   return {DType::kBool, {0, symbol}};
 }
 
+// A symbol that may be negative cannot be an axis, so the part reads it again from where it came.
+// Returns those nodes, and leaves the other symbols.
+Group take_readers(Shape& symbols, const Graph& graph) {
+  Group readers;
+  for (const Node* node : graph.nodes()) {
+    if (node->as<ReadDims>() == nullptr) continue;
+    const Shape& bound = node->bound_symbols();
+    const auto is_bound = [&](const Dim& x) { return std::ranges::find(bound, x) != bound.end(); };
+    if (std::erase_if(symbols, is_bound) > 0) readers.push_back(node);
+  }
+  return readers;
+}
+
 // A group as a graph of its own.
 struct Part {
   explicit Part(const Group& group)
       : entering(entering_values(group)),
         escaping(escaping_values(group)),
         symbols(hidden_symbols(group, entering)),
+        readers(take_readers(symbols, group.front()->graph())),
         graph(group.front()->graph().successor()) {
     GraphOptions options = graph.options();
     options.speculate = false;
@@ -105,6 +120,9 @@ struct Part {
     Mapping inner;
     for (const Value value : entering) inner[value] = graph.add_input(value.type());
     for (const Dim& symbol : symbols) graph.add_input(carrier_type(symbol));
+    for (const Node* reader : readers) {
+      graph.copy(*reader, {graph.add_input(reader->input(0).type())});
+    }
     for (const Node* node : group) {
       for (const Value input : node->inputs()) {
         if (input && !inner.contains(input)) inner[input] = instantiate(recipe_of(input), graph);
@@ -117,6 +135,7 @@ struct Part {
   Values entering;
   Values escaping;
   Shape symbols;
+  Group readers;
   Graph graph;
 };
 
@@ -226,6 +245,9 @@ class Partitioner {
     for (const Dim& symbol : part.symbols) {
       operands.push_back(full(graph_, carrier_type(symbol).shape, 0, DType::kBool));
     }
+    for (const Node* reader : part.readers) {
+      operands.push_back(on_host(outer_.at(reader->input(0))));
+    }
     Call call{provider_, std::make_shared<Graph>(provider_->lower(part.graph, *context_))};
     for (const Value value : part.escaping) call.results.push_back(value.type());
     graph_.set_origin(group_origin());
@@ -260,13 +282,38 @@ const PartProvider* first_taker(const Node& node, std::span<const PartProvider* 
   return nullptr;
 }
 
+bool is_small(const Type& type) {
+  return !type.is_opaque() && type.count().highest() <= kSmallConstant;
+}
+
+// A little arithmetic on sizes, constants and small inputs stays with the CPU if the CPU needs the
+// result, which it would otherwise have to wait for.
+void keep_size_arithmetic(const Graph& graph, bool cpu_fallback,
+                          std::vector<const PartProvider*>& takers) {
+  std::vector<bool> is_slight(takers.size());
+  for (const Node* node : graph.nodes()) {
+    const auto is_at_hand = [&](Value x) {
+      return !x || (is_small(x.type()) && (x.is_constant() || is_slight[x.node().id()]));
+    };
+    is_slight[node->id()] = (cpu_fallback || is_bookkeeping(*node)) &&
+                            std::ranges::all_of(node->types(), is_small) &&
+                            std::ranges::all_of(node->inputs(), is_at_hand);
+  }
+  for (auto id = std::ssize(takers) - 1; id >= 0; --id) {
+    if (takers[id] != nullptr) continue;
+    for (const Value input : graph.nodes()[id]->inputs()) {
+      if (input && is_slight[input.node().id()]) takers[input.node().id()] = nullptr;
+    }
+  }
+}
+
 }  // namespace
 
 bool is_bookkeeping(const Node& node) {
   const auto is_empty = [](const Type& type) { return !type.is_opaque() && type.count().is(0); };
   return node.is_constant() || std::all_of(node.types().begin(), node.types().end(), is_empty) ||
-         is_one_of<Input, DimTensor, ReadDims, Reshape, View, Call, Fetch, If, Loop, Deferred>(
-             node);
+         is_one_of<Input, DimTensor, ReadDims, RangeLength, Reshape, View, Call, Fetch, If, Loop,
+                   Deferred>(node);
 }
 
 bool runs_as_kernel(const Node& node) {
@@ -277,10 +324,12 @@ Graph partition(const Graph& graph, std::span<const PartProvider* const> provide
                 const CompileContext& context) {
   const bool has_device = std::any_of(providers.begin(), providers.end(),
                                       [](const auto* provider) { return provider->device(); });
+  std::vector<const PartProvider*> takers;
+  for (const Node* node : graph.nodes()) takers.push_back(first_taker(*node, providers, context));
+  keep_size_arithmetic(graph, context.settings == nullptr || context.settings->cpu_fallback,
+                       takers);
   Partitioner partitioner(graph, context, has_device);
-  for (const Node* node : graph.nodes()) {
-    partitioner.add(*node, first_taker(*node, providers, context));
-  }
+  for (const Node* node : graph.nodes()) partitioner.add(*node, takers[node->id()]);
   return partitioner.finish();
 }
 

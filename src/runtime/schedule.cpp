@@ -100,7 +100,9 @@ class Scheduler {
     step.kind = Step::Kind::kReadDims;
     step.inputs = {operand_slot(node.input(0))};
     for (const Dim& symbol : node.bound_symbols()) {
-      step.parameters.push_back(schedule_.sizes.declare(symbol));
+      // In a provider's part, an input's axis may have bound it already.
+      const std::optional<int> known = schedule_.sizes.find(symbol);
+      step.parameters.push_back(known ? *known : schedule_.sizes.declare(symbol));
     }
   }
 

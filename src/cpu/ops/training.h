@@ -1,4 +1,4 @@
-// The kernels of losses and optimisers.
+// The kernels that only a trainer uses, beside those of gradients.
 #pragma once
 
 #include "cpu/kernel_table.h"

@@ -1,10 +1,9 @@
-// Convolutions, and the batch normalisation that usually follows them.
+// Convolutions.
 #include "import/operands.h"
 #include "import/operator_table.h"
 #include "import/window_attributes.h"
 #include "ops/elementwise.h"
 #include "ops/movement.h"
-#include "ops/reduce.h"
 
 namespace azl::import {
 namespace {
@@ -82,66 +81,10 @@ Values causal_conv_with_state(NodeContext& node) {
   return {y, slice(samples, 2, x.dim(2), state[2])};
 }
 
-// Up to opset 13 it is the number of outputs that tells the mode.
-bool is_training(const NodeContext& node) {
-  if (node.opset() >= 14) return node.flag("training_mode");
-  for (size_t i = 1; i < node.output_count(); ++i) {
-    if (node.wants_output(i)) return !node.flag("is_test");
-  }
-  return false;
-}
-
-Values batch_normalization(NodeContext& node) {
-  const Value input = node.input(0);
-  if (!is_float(input.dtype()) || input.rank() == 0) fail("cannot normalise {}", input);
-  const bool has_doubles =
-      input.dtype() == DType::kFloat64 || node.input(3).dtype() == DType::kFloat64;
-  const DType dtype = has_doubles ? DType::kFloat64 : DType::kFloat32;
-  const Value x = cast(input.rank() == 1 ? unsqueeze(input, {1}) : input, dtype);
-
-  // Without `spatial`, every element of a sample has statistics of its own.
-  const bool per_element =
-      node.opset() < 9 && !node.flag("spatial", true) && node.input(1).rank() > 1;
-  const Shape listed(x.shape().begin() + 1, per_element ? x.shape().end() : x.shape().begin() + 2);
-  Shape aligned = listed;
-  Ints axes = {0};
-  while (std::ssize(aligned) + 1 < x.rank()) {
-    aligned.push_back(1);
-    axes.push_back(std::ssize(aligned));
-  }
-  const auto parameter = [&](size_t i, std::string_view name) {
-    require_shape(node.input(i), listed, name);
-    return reshape(cast(node.input(i), dtype), aligned);
-  };
-  const Value scale = parameter(1, "the scale");
-  const Value bias = parameter(2, "the bias");
-  const Value given_mean = parameter(3, "the mean");
-  const Value given_variance = parameter(4, "the variance");
-
-  const bool training = is_training(node);
-  const Value mean = training ? reduce(Reduction::kMean, x, axes) : given_mean;
-  const Value centred = x - mean;
-  const Value variance =
-      training ? reduce(Reduction::kMean, centred * centred, axes) : given_variance;
-  const Value factor = scale / sqrt(variance + node.float_attribute("epsilon", 1e-5F));
-  const Value y = reshape(cast(centred * factor + bias, input.dtype()), input.shape());
-  if (!training) return {y};
-
-  const double momentum = node.float_attribute("momentum", 0.9F);
-  const auto statistic = [&](Value value) {
-    return cast(reshape(value, listed), node.input(3).dtype());
-  };
-  Values outputs = {y, statistic(given_mean * momentum + mean * (1 - momentum)),
-                    statistic(given_variance * momentum + variance * (1 - momentum))};
-  if (node.opset() < 14) outputs.insert(outputs.end(), {statistic(mean), statistic(variance)});
-  return outputs;
-}
-
 }  // namespace
 
 void add_convolution_operators(OperatorTable& table) {
   table.insert(table.end(), {
-                                {kOnnx, "BatchNormalization", 1, batch_normalization},
                                 {kOnnx, "CausalConvWithState", 27, causal_conv_with_state},
                                 {kOnnx, "Conv", 1, conv},
                                 {kOnnx, "ConvTranspose", 1, conv_transpose},

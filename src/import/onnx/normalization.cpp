@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "import/floats.h"
+#include "import/onnx/batch_normalization.h"
 #include "ops/elementwise.h"
 #include "ops/movement.h"
 #include "ops/norm.h"
@@ -134,6 +135,7 @@ void add_normalization_operators(OperatorTable& table) {
                {
                    {kOnnx, "Softmax", 1, softmax_operator<softmax>},
                    {kOnnx, "LogSoftmax", 1, softmax_operator<log_softmax>},
+                   {kOnnx, "BatchNormalization", 1, batch_normalization},
                    {kOnnx, "LayerNormalization", 1, layer_normalization},
                    {kOnnx, "RMSNormalization", 23, rms_normalization},
                    {kOnnx, "SimplifiedLayerNormalization", 1, rms_normalization},

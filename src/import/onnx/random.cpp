@@ -5,6 +5,7 @@
 
 #include "import/operands.h"
 #include "import/operator_table.h"
+#include "import/training_mode.h"
 #include "ops/elementwise.h"
 #include "ops/movement.h"
 
@@ -21,7 +22,9 @@ std::optional<uint64_t> read_seed(const NodeContext& node) {
 // Values in [0, 1), in the type that arithmetic on the floats of `type` is done in.
 Value draw(const NodeContext& node, const Type& type) {
   if (!is_float(type.dtype)) fail("random values must be floats, not {}", type.dtype);
-  const Random random = {{compute_type(type.dtype), type.shape}, read_seed(node)};
+  const DType dtype = compute_type(type.dtype);
+  if (TrainingMode* mode = TrainingMode::of(node)) return cast(mode->draw(type.shape), dtype);
+  const Random random = {{dtype, type.shape}, read_seed(node)};
   return node.graph().add(make_op(random), {})[0];
 }
 
@@ -75,14 +78,24 @@ Value multinomial(NodeContext& node) {
   return cast(emit(PickClass{}, {cast(widened(logits), DType::kFloat64), draws}), dtype);
 }
 
+// A boolean scalar. Before opset 12 no operand asks for training. A trainer overrules a constant.
+Value dropout_switch(const NodeContext& node) {
+  const bool has_switch = node.opset() >= 12 && node.has_input(2);
+  const Value written = has_switch ? scalar_input(node, 2) : scalar(node.graph(), 0, DType::kBool);
+  const TrainingMode* mode = TrainingMode::of(node);
+  const std::optional<double> known = scalar_value(written);
+  if (mode == nullptr || !known) return written;
+  return scalar(node.graph(), mode->trains_dropout(*known != 0) ? 1 : 0, DType::kBool);
+}
+
 // The share of elements to drop, which is 0 outside training; null if it is known to be 0.
-// Before opset 12 no operand asks for training.
 Value dropout_ratio(const NodeContext& node, DType dtype) {
-  if (node.opset() < 12 || !node.has_input(2) || scalar_value(node.input(2)) == 0.0) return {};
+  const Value trains = dropout_switch(node);
+  if (scalar_value(trains) == 0.0) return {};
   Graph& graph = node.graph();
-  const Value ratio =
-      node.has_input(1) ? cast(scalar_input(node, 1), dtype) : scalar(graph, 0.5, dtype);
-  const Value used = select(scalar_input(node, 2), ratio, scalar(graph, 0, dtype));
+  const Value ratio = node.has_input(1) ? cast(scalar_input(node, 1), dtype)
+                                        : scalar(graph, node.float_attribute("ratio", 0.5F), dtype);
+  const Value used = select(trains, ratio, scalar(graph, 0, dtype));
   const std::optional<double> known = scalar_value(used);
   if (known && !(*known >= 0 && *known < 1)) fail("the ratio {} is not in [0, 1)", *known);
   return known == 0.0 ? Value() : used;
@@ -92,13 +105,17 @@ Value dropout_ratio(const NodeContext& node, DType dtype) {
 Values dropout(NodeContext& node) {
   const Value x = node.input(0);
   const Value ratio = dropout_ratio(node, compute_type(x.dtype()));
+  const DType mask_type = node.opset() < 10 ? x.dtype() : DType::kBool;
   if (!ratio) {
     if (!node.wants_output(1)) return {x};
-    return {x, full(node.graph(), x.shape(), 1, node.opset() < 10 ? x.dtype() : DType::kBool)};
+    return {x, full(node.graph(), x.shape(), 1, mask_type)};
   }
   const Value mask = less_equal(ratio, draw(node, x.type()));
   const Value scaled = widened(x) * (scalar_like(ratio, 1) / (1.0 - ratio));
-  return {cast(scaled * cast(mask, ratio.dtype()), x.dtype()), mask};
+  // The gradient of a selection keeps one byte an element until the backward pass, not four.
+  const Value y = TrainingMode::of(node) != nullptr ? select(mask, scaled, scalar_like(scaled, 0))
+                                                    : scaled * cast(mask, ratio.dtype());
+  return {cast(y, x.dtype()), cast(mask, mask_type)};
 }
 
 }  // namespace

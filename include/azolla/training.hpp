@@ -1,0 +1,414 @@
+// Azolla's C++ interface for training: a header-only wrapper of training.h, which says more about
+// each function.
+//
+//   azolla::Trainer trainer("model.onnx", azolla::TrainingOptions().add_trainable("head.*"));
+//   for (const Batch& batch : batches) trainer.train_step({{"image", batch.images}}, batch.labels);
+//   trainer.export_model("trained.onnx");
+#ifndef AZOLLA_TRAINING_HPP
+#define AZOLLA_TRAINING_HPP
+
+#include <azolla/training.h>
+
+#include <azolla/azolla.hpp>
+#include <exception>
+#include <functional>
+#include <map>
+
+namespace azolla {
+
+/// Stochastic gradient descent, as in PyTorch.
+struct Sgd {
+  double learning_rate = 1e-3;
+  double momentum = 0;
+  double weight_decay = 0;
+  bool nesterov = false;
+};
+
+/// AdamW, with PyTorch's defaults.
+struct AdamW {
+  double learning_rate = 1e-3;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+  double weight_decay = 1e-2;
+  bool late_decay = false;  ///< ONNX Runtime's form.
+};
+
+/// What to train, and how. The setters chain.
+class TrainingOptions {
+ public:
+  TrainingOptions() {
+    azl_training_options* options = nullptr;
+    check(azl_training_options_create(&options));
+    handle_.reset(options);
+  }
+
+  TrainingOptions& add_trainable(const std::string& pattern) {
+    return apply(azl_training_options_add_trainable(get(), pattern.c_str()));
+  }
+
+  TrainingOptions& add_frozen(const std::string& pattern) {
+    return apply(azl_training_options_add_frozen(get(), pattern.c_str()));
+  }
+
+  TrainingOptions& add_lora_target(const std::string& pattern) {
+    return apply(azl_training_options_add_lora_target(get(), pattern.c_str()));
+  }
+
+  TrainingOptions& set_lora(int64_t rank, double alpha) {
+    return apply(azl_training_options_set_lora(get(), rank, alpha));
+  }
+
+  TrainingOptions& set_initializer(const std::string& name, const Value& value) {
+    return apply(azl_training_options_set_initializer(get(), name.c_str(), value.get()));
+  }
+
+  /// An empty `output` is the model's first.
+  TrainingOptions& set_loss(azl_loss loss, const std::string& output = "") {
+    return apply(azl_training_options_set_loss(get(), loss, output.c_str()));
+  }
+
+  TrainingOptions& set_class_axis(int64_t axis) {
+    return apply(azl_training_options_set_class_axis(get(), axis));
+  }
+
+  TrainingOptions& add_output(const std::string& pattern) {
+    return apply(azl_training_options_add_output(get(), pattern.c_str()));
+  }
+
+  TrainingOptions& set_layer_modes(azl_layer_mode dropout, azl_layer_mode batch_norm) {
+    return apply(azl_training_options_set_layer_modes(get(), dropout, batch_norm));
+  }
+
+  TrainingOptions& set_seed(uint64_t seed) {
+    return apply(azl_training_options_set_seed(get(), seed));
+  }
+
+  TrainingOptions& set_optimizer(const Sgd& sgd) {
+    return apply(azl_training_options_set_sgd(get(), sgd.learning_rate, sgd.momentum,
+                                              sgd.weight_decay, sgd.nesterov ? 1 : 0));
+  }
+
+  TrainingOptions& set_optimizer(const AdamW& adam) {
+    return apply(azl_training_options_set_adamw(get(), adam.learning_rate, adam.beta1, adam.beta2,
+                                                adam.epsilon, adam.weight_decay,
+                                                adam.late_decay ? 1 : 0));
+  }
+
+  TrainingOptions& set_schedule(azl_schedule schedule, int64_t warmup_steps, int64_t total_steps) {
+    return apply(azl_training_options_set_schedule(get(), schedule, warmup_steps, total_steps));
+  }
+
+  TrainingOptions& set_accumulation(int64_t batches) {
+    return apply(azl_training_options_set_accumulation(get(), batches));
+  }
+
+  TrainingOptions& set_max_gradient_norm(double norm) {
+    return apply(azl_training_options_set_max_gradient_norm(get(), norm));
+  }
+
+  /// The C handle, which this object still owns.
+  azl_training_options* get() const noexcept { return handle_.get(); }
+
+ private:
+  TrainingOptions& apply(azl_status* status) {
+    check(status);
+    return *this;
+  }
+
+  detail::Handle<azl_training_options, azl_training_options_release> handle_;
+};
+
+namespace detail {
+
+// What a C function gives for 0, 1, ... until it gives null.
+template <auto kName, class Owner>
+std::vector<std::string> list_names(const Owner* owner) {
+  std::vector<std::string> names;
+  while (const char* name = kName(owner, names.size())) names.emplace_back(name);
+  return names;
+}
+
+template <auto kKey, auto kValue, class Owner>
+std::map<std::string, std::string> list_entries(const Owner* owner) {
+  std::map<std::string, std::string> entries;
+  for (size_t i = 0; kKey(owner, i) != nullptr; ++i) entries[kKey(owner, i)] = kValue(owner, i);
+  return entries;
+}
+
+template <auto kGet, class Owner>
+Value named_value(Owner* owner, const std::string& name) {
+  azl_value* value = nullptr;
+  check(kGet(owner, name.c_str(), &value));
+  return Value(value);
+}
+
+}  // namespace detail
+
+/// A checkpoint in memory, to read or make one without a model.
+class Checkpoint {
+ public:
+  /// An empty one.
+  Checkpoint() {
+    azl_checkpoint* checkpoint = nullptr;
+    check(azl_checkpoint_create(&checkpoint));
+    handle_.reset(checkpoint);
+  }
+
+  /// Reads and checks the file at a UTF-8 path.
+  explicit Checkpoint(const std::string& path) {
+    azl_checkpoint* checkpoint = nullptr;
+    check(azl_checkpoint_load(path.c_str(), &checkpoint));
+    handle_.reset(checkpoint);
+  }
+
+  /// Takes over a C handle.
+  explicit Checkpoint(azl_checkpoint* checkpoint) noexcept : handle_(checkpoint) {}
+
+  void save(const std::string& path) const { check(azl_checkpoint_save(get(), path.c_str())); }
+
+  std::vector<std::string> tensor_names() const {
+    return detail::list_names<azl_checkpoint_tensor_name>(get());
+  }
+
+  Value tensor(const std::string& name) const {
+    return detail::named_value<azl_checkpoint_tensor>(get(), name);
+  }
+
+  void set_tensor(const std::string& name, const Value& tensor) {
+    check(azl_checkpoint_set_tensor(get(), name.c_str(), tensor.get()));
+  }
+
+  std::map<std::string, std::string> metadata() const {
+    return detail::list_entries<azl_checkpoint_metadata_key, azl_checkpoint_metadata_value>(get());
+  }
+
+  void set_metadata(const std::string& key, const std::string& value) {
+    check(azl_checkpoint_set_metadata(get(), key.c_str(), value.c_str()));
+  }
+
+  /// The C handle, which this object still owns.
+  azl_checkpoint* get() const noexcept { return handle_.get(); }
+
+ private:
+  detail::Handle<azl_checkpoint, azl_checkpoint_release> handle_;
+};
+
+/// What a step gives.
+struct StepResult {
+  double loss = 0;
+  std::vector<Value> outputs;  ///< Those of TrainingOptions::add_output.
+};
+
+/// A model with its weights, their gradients and an optimiser's state. One thread at a time.
+class Trainer {
+ public:
+  /// Replaces the elements by their sums over all processes. What it throws, the step throws.
+  using AllReduce = std::function<void(void* elements, size_t count, azl_dtype dtype)>;
+
+  /// Loads the file at a UTF-8 path.
+  explicit Trainer(const std::string& path, const TrainingOptions& training = TrainingOptions(),
+                   const Options& options = Options()) {
+    azl_trainer* trainer = nullptr;
+    check(azl_trainer_load_file(path.c_str(), training.get(), options.get(), &trainer));
+    handle_.reset(trainer);
+  }
+
+  /// Loads a model from a copy of `bytes`.
+  Trainer(const void* bytes, size_t size, const TrainingOptions& training = TrainingOptions(),
+          const Options& options = Options()) {
+    azl_trainer* trainer = nullptr;
+    check(azl_trainer_load_bytes(bytes, size, training.get(), options.get(), &trainer));
+    handle_.reset(trainer);
+  }
+
+  /// The inputs that have no initializer.
+  std::vector<ValueInfo> inputs() const {
+    std::vector<ValueInfo> infos;
+    while (const char* name = azl_trainer_input_name(get(), infos.size())) {
+      infos.push_back({name, Type(azl_trainer_input_type(get(), infos.size())), false});
+    }
+    return infos;
+  }
+
+  /// What `predict` gives.
+  std::vector<std::string> output_names() const {
+    return detail::list_names<azl_trainer_output_name>(get());
+  }
+
+  /// What a step gives beside its loss.
+  std::vector<std::string> step_output_names() const {
+    return detail::list_names<azl_trainer_step_output_name>(get());
+  }
+
+  /// The providers in use, in order of preference.
+  std::vector<std::string> providers() const {
+    return detail::list_names<azl_trainer_provider>(get());
+  }
+
+  /// `backward`, and `update` once enough batches have accumulated.
+  StepResult train_step(const NamedValues& inputs, const Value& target = Value(),
+                        const RunOptions* options = nullptr) {
+    return step<azl_trainer_train_step>(inputs, target, options);
+  }
+
+  /// The loss, with Dropout and BatchNormalization as in inference.
+  StepResult eval_step(const NamedValues& inputs, const Value& target = Value(),
+                       const RunOptions* options = nullptr) {
+    return step<azl_trainer_eval_step>(inputs, target, options);
+  }
+
+  /// Adds a batch's gradients to those kept.
+  StepResult backward(const NamedValues& inputs, const Value& target = Value(),
+                      const RunOptions* options = nullptr) {
+    return step<azl_trainer_backward>(inputs, target, options);
+  }
+
+  /// Clips the kept gradients and applies them.
+  void update(bool keep_gradients = false) {
+    check_team(azl_trainer_update(get(), keep_gradients ? 1 : 0));
+  }
+
+  void reset_gradients() { check(azl_trainer_reset_gradients(get())); }
+
+  /// Runs the model as it is now, and returns every output.
+  std::vector<Value> predict(const NamedValues& inputs, const RunOptions* options = nullptr) {
+    const detail::Columns given(inputs);
+    std::vector<Value> results(output_names().size());
+    std::vector<azl_value*> handles(results.size());
+    check(azl_trainer_predict(get(), options != nullptr ? options->get() : nullptr,
+                              given.names.data(), given.handles.data(), inputs.size(),
+                              handles.data()));
+    for (size_t i = 0; i < handles.size(); ++i) results[i] = Value(handles[i]);
+    return results;
+  }
+
+  /// The number of updates so far.
+  int64_t step_count() const noexcept { return azl_trainer_step_count(get()); }
+
+  /// The norm of the last update's gradients, before clipping.
+  double gradient_norm() const noexcept { return azl_trainer_gradient_norm(get()); }
+
+  /// The rate of the next update.
+  double learning_rate() const noexcept { return azl_trainer_learning_rate(get()); }
+
+  /// Sets the rate that the schedule scales.
+  void set_learning_rate(double rate) { check(azl_trainer_set_learning_rate(get(), rate)); }
+
+  /// Takes the optimiser, the schedule, the accumulation and the clipping from `options`.
+  void set_optimizer(const TrainingOptions& options) {
+    check(azl_trainer_set_optimizer(get(), options.get()));
+  }
+
+  /// Makes this trainer number `rank` of `size` that train together.
+  void set_all_reduce(AllReduce all_reduce, int64_t rank, int64_t size) {
+    auto team = std::make_unique<Team>(Team{std::move(all_reduce), nullptr});
+    const azl_all_reduce function = team->all_reduce ? &Team::call : nullptr;
+    check(azl_trainer_set_all_reduce(get(), function, team.get(), rank, size));
+    team_ = std::move(team);
+  }
+
+  std::vector<std::string> trainable_names() const {
+    return detail::list_names<azl_trainer_trainable_name>(get());
+  }
+
+  /// A copy of any initializer or adapter.
+  Value parameter(const std::string& name) {
+    return detail::named_value<azl_trainer_parameter>(get(), name);
+  }
+
+  void set_parameter(const std::string& name, const Value& value) {
+    check(azl_trainer_set_parameter(get(), name.c_str(), value.get()));
+  }
+
+  /// A copy of a trainable parameter's gradient.
+  Value gradient(const std::string& name) {
+    return detail::named_value<azl_trainer_gradient>(get(), name);
+  }
+
+  void set_gradient(const std::string& name, const Value& value) {
+    check(azl_trainer_set_gradient(get(), name.c_str(), value.get()));
+  }
+
+  /// Writes a plain ONNX model for inference; with `outputs`, only what computes those values.
+  void export_model(const std::string& path, const std::vector<std::string>& outputs = {}) {
+    std::vector<const char*> names;
+    names.reserve(outputs.size());
+    for (const std::string& name : outputs) names.push_back(name.c_str());
+    check(azl_trainer_export(get(), path.c_str(), names.data(), names.size()));
+  }
+
+  void save_checkpoint(const std::string& path) {
+    check(azl_trainer_save_checkpoint(get(), path.c_str()));
+  }
+
+  void load_checkpoint(const std::string& path, bool parameters_only = false) {
+    check(azl_trainer_load_checkpoint(get(), path.c_str(), parameters_only ? 1 : 0));
+  }
+
+  /// A copy of what `save_checkpoint` would write.
+  Checkpoint snapshot() {
+    azl_checkpoint* checkpoint = nullptr;
+    check(azl_trainer_snapshot(get(), &checkpoint));
+    return Checkpoint(checkpoint);
+  }
+
+  void restore(const Checkpoint& checkpoint, bool parameters_only = false) {
+    check(azl_trainer_restore(get(), checkpoint.get(), parameters_only ? 1 : 0));
+  }
+
+  /// Text of the caller's own, which checkpoints carry.
+  std::map<std::string, std::string> properties() const {
+    return detail::list_entries<azl_trainer_property_key, azl_trainer_property_value>(get());
+  }
+
+  void set_property(const std::string& key, const std::string& value) {
+    check(azl_trainer_set_property(get(), key.c_str(), value.c_str()));
+  }
+
+  /// The C handle, which this object still owns.
+  azl_trainer* get() const noexcept { return handle_.get(); }
+
+ private:
+  struct Team {
+    static int call(void* self, void* elements, size_t count, azl_dtype dtype) noexcept {
+      Team& team = *static_cast<Team*>(self);
+      try {
+        team.all_reduce(elements, count, dtype);
+        return 0;
+      } catch (...) {
+        team.failure = std::current_exception();
+        return 1;
+      }
+    }
+
+    AllReduce all_reduce;
+    std::exception_ptr failure;
+  };
+
+  void check_team(azl_status* status) {
+    if (status == nullptr || !team_ || !team_->failure) return check(status);
+    azl_status_release(status);
+    std::rethrow_exception(std::exchange(team_->failure, nullptr));
+  }
+
+  template <auto kStep>
+  StepResult step(const NamedValues& inputs, const Value& target, const RunOptions* options) {
+    const detail::Columns given(inputs);
+    StepResult result;
+    result.outputs.resize(step_output_names().size());
+    std::vector<azl_value*> handles(result.outputs.size());
+    check_team(kStep(get(), options != nullptr ? options->get() : nullptr, given.names.data(),
+                     given.handles.data(), inputs.size(), target.get(), &result.loss,
+                     handles.data()));
+    for (size_t i = 0; i < handles.size(); ++i) result.outputs[i] = Value(handles[i]);
+    return result;
+  }
+
+  std::unique_ptr<Team> team_;
+  detail::Handle<azl_trainer, azl_trainer_release> handle_;
+};
+
+}  // namespace azolla
+
+#endif  // AZOLLA_TRAINING_HPP

@@ -1,0 +1,39 @@
+// ONNX does not say which initializers are weights. This finds what the nodes use each name for.
+#pragma once
+
+#include <string>
+#include <unordered_map>
+
+#include "formats/onnx_model.h"
+#include "import/ordering.h"
+
+namespace azl::training {
+
+enum class Role : uint8_t {
+  kUnused,
+  kOperand,
+  kSetting,  // Such as Resize's scales, Clip's bounds or a scale of quantisation.
+  kRunningMean,
+  kRunningVariance,
+  kMixed,
+};
+
+inline bool is_statistic(Role role) {
+  return role == Role::kRunningMean || role == Role::kRunningVariance;
+}
+
+class Roles {
+ public:
+  // Looks only at the nodes that `outputs` need, and at the functions that they call.
+  Roles(const onnx::Model& model, const import::Names& outputs);
+
+  Role of(const std::string& name) const;
+
+  // What an operator that is no function does with one of its inputs.
+  static Role of_input(const onnx::Node& node, size_t input);
+
+ private:
+  std::unordered_map<std::string, Role> roles_;
+};
+
+}  // namespace azl::training

@@ -33,11 +33,9 @@ struct Tool {
   Json (*run)(const Json& request, Progress progress);
 };
 
-constexpr Tool kTools[] = {{"devices", describe_devices},
-                           {"info", describe_model},
-                           {"run", run_model},
-                           {"bench", bench_model},
-                           {"test", test_folders}};
+constexpr Tool kTools[] = {
+    {"devices", describe_devices}, {"info", describe_model}, {"run", run_model},
+    {"bench", bench_model},        {"train", train_model},   {"test", test_folders}};
 
 const Tool& find_tool(std::string_view name) {
   for (const Tool& tool : kTools) {

@@ -29,13 +29,6 @@ Value tap_positions(Graph& graph, const WindowAxis& axis, const Dim& windows, co
   return select(less(positions, dim_scalar(graph, 0)), outside, minimum(positions, outside));
 }
 
-Value through_maximum_pool(const Window& window, Value x, Value g) {
-  const auto flat = [](Value image) { return merge_axes(image, 1, image.rank() - 1); };
-  const Value places = flat(emit(PoolIndices{window}, {x}));
-  const Value terms = only_where(less_equal(dim_scalar(x.graph(), 0), places), flat(g));
-  return scatter_elements(or_zeros({}, flat(x)), places, terms, 1, Update::kAdd);
-}
-
 // What a mean divides each window's sum by, as a factor.
 Value mean_factors(const Pool& op, Value x) {
   Shape shape = x.shape();
@@ -50,7 +43,7 @@ Values pooling(const Backward& step) {
   const auto& op = step.op<Pool>();
   const Value x = step.input(0);
   Value g = step.gradient();
-  if (op.kind == Pool::Kind::kMaximum) return {through_maximum_pool(op.window, x, g)};
+  if (op.kind == Pool::Kind::kMaximum) return {emit(MaxPoolGradient{op.window}, {x, g})};
   if (op.kind != Pool::Kind::kSum) g = g * mean_factors(op, x);
   for (int axis = op.window.rank(); axis >= 1; --axis) {
     const WindowAxis& window = op.window.axes[axis - 1];

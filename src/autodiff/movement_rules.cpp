@@ -83,9 +83,20 @@ Values gathering_adjoint(const Backward& step) {
   return {{}, gather(step.gradient(), step.input(0), step.op<GatherGradient>().axis)};
 }
 
+// One element from each line, as a loss picks its label, needs only elementwise work.
 Values element_gathering(const Backward& step) {
-  return {scatter_elements(or_zeros({}, step.input(0)), step.input(1), step.gradient(),
-                           step.op<GatherElements>().axis, Update::kAdd)};
+  const int axis = step.op<GatherElements>().axis;
+  const Value x = step.input(0);
+  const Value g = step.gradient();
+  Shape lines = x.shape();
+  lines[axis] = 1;
+  if (!step.graph().same(g.shape(), lines)) {
+    return {scatter_elements(or_zeros({}, x), step.input(1), g, axis, Update::kAdd)};
+  }
+  const Dim& size = x.dim(axis);
+  const Value index = require_within(step.input(1), -size, size - 1, "index");
+  const Value place = binary(ScalarFunction::kFloorMod, index, dim_scalar(step.graph(), size));
+  return {only_where(equal(place, iota_along(step.graph(), size, axis, x.rank())), g)};
 }
 
 Values slice_gathering(const Backward& step) {

@@ -102,6 +102,12 @@ Values integer_convolution(const Backward& step) {
   });
 }
 
+Values block_product(const Backward& step) {
+  if (!step.wants_only_before(1)) return through_decomposition(step);
+  return {emit(BlockMatMulGradient{step.op<BlockMatMul>(), step.input(0).dim(-1)},
+               {step.input(1), step.input(2), step.input(3), step.gradient()})};
+}
+
 // The cofactors come from the minors, so they are right for singular matrices too.
 Values determinant(const Backward& step) {
   Graph& graph = step.graph();
@@ -160,6 +166,7 @@ void add_product_rules(RuleTable& table) {
                                 {kOpId<ConvTranspose>, transposed_convolution},
                                 {kOpId<IntegerMatMul>, integer_product, true},
                                 {kOpId<IntegerConv>, integer_convolution, true},
+                                {kOpId<BlockMatMul>, block_product},
                                 {kOpId<Determinant>, determinant},
                                 {kOpId<Fourier>, fourier_transform},
                             });

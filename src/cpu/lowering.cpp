@@ -13,6 +13,7 @@
 #include "cpu/passes/widen_halves.h"
 #include "passes/fuse_regions.h"
 #include "passes/pipeline.h"
+#include "passes/recompute.h"
 
 namespace azl::cpu {
 
@@ -32,7 +33,7 @@ Graph lower(const Graph& graph, bool optimize) {
        }) {
     lowered = pass(lowered);
   }
-  return lowered;
+  return recompute_cheap_results(std::move(lowered));
 }
 
 }  // namespace azl::cpu

@@ -1,8 +1,9 @@
-// Batch normalisation, and the gradients of activations, norms and softmax, on float32. Each
+// Batch normalisation, and the gradients of activations, norms, softmax and pools, on float32. Each
 // routine runs on the calling thread, and its result may take the place of the incoming gradient.
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "kernels/epilogue.h"
 
@@ -56,6 +57,11 @@ struct BackwardKernels {
 
   // Turns the gradient of one row of softmax's results into `scale` times that of its operands.
   void (*softmax_gradient)(const float* weights, float* gradient, int64_t size, float scale);
+
+  // For one window, whose pixels lie at `offsets` in both `x` and `of_x`: adds each channel's
+  // gradient where its first maximum, or first NaN, is.
+  void (*add_at_maxima)(const float* x, std::span<const int64_t> offsets, const float* gradient,
+                        int64_t channels, float* of_x);
 };
 
 }  // namespace azl::kernels

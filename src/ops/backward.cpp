@@ -6,6 +6,8 @@
 #include "ops/indexing.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
+#include "ops/pool.h"
+#include "ops/quantize.h"
 #include "ops/reduce.h"
 
 namespace azl {
@@ -171,6 +173,30 @@ Values ConvFilterGradient::decompose(Graph& /*graph*/, ValueSpan inputs) const {
   Value taps = emit(Conv{window, conv.groups}, {image, move_axis(gradient, -1, 0)});
   for (int i = 0; i < window.rank(); ++i) taps = slice(taps, i + 1, 0, conv.window.axes[i].size);
   return {move_axis(taps, -1, 0)};
+}
+
+Types BlockMatMulGradient::infer(Graph& /*graph*/, ValueSpan inputs) const {
+  Type type = inputs[3].type();
+  type.shape.back() = depth;
+  return {type};
+}
+
+Values BlockMatMulGradient::decompose(Graph& graph, ValueSpan inputs) const {
+  const auto per_block = [](Value x) { return unsqueeze(cast(x, DType::kFloat32), {2}); };
+  const Value codes =
+      cast(unpack_codes(inputs[0], product.bits, product.block_size), DType::kFloat32);
+  const Value steps = inputs[2] ? codes - per_block(inputs[2]) : codes - (1 << (product.bits - 1));
+  const Value weights = slice(merge_axes(steps * per_block(inputs[1]), 1, 3), 1, 0, depth);
+  return {reshape(matmul(as_rows(inputs[3]), weights), infer(graph, inputs)[0].shape)};
+}
+
+Values MaxPoolGradient::decompose(Graph& graph, ValueSpan inputs) const {
+  const Value x = inputs[0];
+  const auto flat = [](Value image) { return merge_axes(image, 1, image.rank() - 1); };
+  const Value places = flat(emit(PoolIndices{window}, {x}));
+  const Value terms = only_where(less_equal(dim_scalar(graph, 0), places), flat(inputs[1]));
+  const Value empty = flat(zeros(graph, x.shape(), terms.dtype()));
+  return {reshape(scatter_elements(empty, places, terms, 1, Update::kAdd), x.shape())};
 }
 
 Types GatherGradient::infer(Graph& /*graph*/, ValueSpan inputs) const {

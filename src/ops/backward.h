@@ -6,6 +6,7 @@
 #include "ops/convolution.h"
 #include "ops/elementwise.h"
 #include "ops/norm.h"
+#include "ops/quantized_products.h"
 
 namespace azl {
 
@@ -63,6 +64,37 @@ struct ConvFilterGradient {
   Shape parameters() const { return conv.parameters(); }
   std::string describe() const { return conv.describe(); }
   bool operator==(const ConvFilterGradient&) const = default;
+};
+
+// Operands: the codes, scales and zeros (or null) of a BlockMatMul, then the gradient. Gives the
+// gradient of the left operand, whose last size is `depth`, while the weights stay compressed.
+struct BlockMatMulGradient {
+  static constexpr std::string_view kName = "block_matmul_gradient";
+
+  BlockMatMul product;
+  Dim depth;
+
+  Types infer(Graph& graph, ValueSpan inputs) const;
+  Values decompose(Graph& graph, ValueSpan inputs) const;
+  Shape parameters() const { return {depth}; }
+  std::string describe() const { return product.describe(); }
+  bool operator==(const BlockMatMulGradient&) const = default;
+};
+
+// Operands: the image of a Pool that takes maxima, and the gradient, which goes to the first
+// maximum of each window.
+struct MaxPoolGradient {
+  static constexpr std::string_view kName = "max_pool_gradient";
+
+  Window window;
+
+  Types infer(Graph& /*graph*/, ValueSpan inputs) const {
+    return {{inputs[1].dtype(), inputs[0].shape()}};
+  }
+  Values decompose(Graph& graph, ValueSpan inputs) const;
+  Shape parameters() const { return window.parameters(); }
+  std::string describe() const { return to_string(window); }
+  bool operator==(const MaxPoolGradient&) const = default;
 };
 
 // The adjoint of Gather. Operands: its indices, and the gradient, whose slices are added in order

@@ -79,6 +79,15 @@ bool has_only_float32(const Node& node) {
   });
 }
 
+bool pools_float32(const Node& node) {
+  return node.input(0).dtype() == DType::kFloat32;
+}
+
+bool has_whole_codes_in_bytes(const Node& node) {
+  const BlockMatMul& op = node.as<BlockMatMulGradient>()->product;
+  return (op.bits == 2 || op.bits == 4 || op.bits == 8) && op.block_size % 4 == 0;
+}
+
 bool has_wide_floats(const Node& node) {
   return node.output().dtype() == DType::kFloat32 || node.output().dtype() == DType::kFloat64;
 }
@@ -95,6 +104,11 @@ bool has_fast_filter(const Node& node) {
   return has_only_float32(node) && node.output().rank() - 2 <= kernels::kConvAxes;
 }
 
+// Few channels are gathered one by one anyway, so they need not be adjacent.
+bool is_first_layer(const Node& node) {
+  return has_fast_filter(node) && node.input(0).dim(-1).highest() <= 4;
+}
+
 }  // namespace
 
 void add_backward_kernels(KernelTable& table) {
@@ -109,7 +123,10 @@ void add_backward_kernels(KernelTable& table) {
           {kOpId<ActivationGradient>, make_activation_gradient, 0, has_fast_activation},
           {kOpId<NormGradient>, make_norm_gradient, 0, has_only_float32},
           {kOpId<AttentionGradient>, make_attention_gradient, ~kVectors, has_only_float32},
-          {kOpId<ConvFilterGradient>, make_filter_gradient, kStridedImage, has_fast_filter},
+          {kOpId<ConvFilterGradient>, make_filter_gradient, kStridedImage, is_first_layer},
+          {kOpId<ConvFilterGradient>, make_filter_gradient, 0, has_fast_filter},
+          {kOpId<MaxPoolGradient>, make_max_pool_gradient, 0, pools_float32},
+          {kOpId<BlockMatMulGradient>, make_block_matmul_gradient, 0, has_whole_codes_in_bytes},
           {kOpId<GatherGradient>, make_gather_gradient, 0, has_wide_floats},
       });
 }

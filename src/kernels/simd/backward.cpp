@@ -238,6 +238,24 @@ void softmax_gradient(const float* weights, float* gradient, int64_t size, float
   });
 }
 
+// ---- Pools ----
+
+void add_at_maxima(const float* x, std::span<const int64_t> offsets, const float* gradient,
+                   int64_t channels, float* of_x) {
+  for_vectors(channels, [=](int64_t c, auto step) HWY_ATTR {
+    Floats largest = splat(-kInfinity);
+    for (const int64_t offset : offsets) largest = maximum(largest, step.read(x + offset + c));
+    Floats unspent = step.read(gradient + c);
+    for (const int64_t offset : offsets) {
+      const Floats value = step.read(x + offset + c);
+      const auto wins = hn::Or(hn::Eq(value, largest), hn::IsNaN(value));
+      float* sum = of_x + offset + c;
+      step.write(hn::Add(step.read(sum), hn::IfThenElseZero(wins, unspent)), sum);
+      unspent = hn::IfThenZeroElse(wins, unspent);
+    }
+  });
+}
+
 }  // namespace
 }  // namespace azl::kernels::AZL_TARGET
 HWY_AFTER_NAMESPACE();
@@ -248,4 +266,5 @@ AZL_EXPORT_KERNELS(BackwardKernels, {.moments = moments,
                                      .finish_channel_gradients = finish_channel_gradients,
                                      .activation_gradient = activation_gradient,
                                      .norm_gradient = norm_gradient,
-                                     .softmax_gradient = softmax_gradient})
+                                     .softmax_gradient = softmax_gradient,
+                                     .add_at_maxima = add_at_maxima})

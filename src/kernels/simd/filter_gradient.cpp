@@ -28,12 +28,57 @@ HWY_INLINE void copy_floats(const float* source, int64_t count, float* target) {
       count, [=](int64_t i, auto step) HWY_ATTR { step.write(step.read(source + i), target + i); });
 }
 
+// The pixels of a row of the output for which a tap falls inside the image.
+struct Span {
+  int64_t begin;
+  int64_t end;
+};
+
+// `start` is the position that the tap covers for the first pixel.
+Span pixels_inside(int64_t start, int64_t stride, int64_t size, int64_t pixels) {
+  const auto pixels_below = [&](int64_t limit) {
+    return std::min(ceil_div(std::max<int64_t>(limit - start, 0), stride), pixels);
+  };
+  return {pixels_below(0), pixels_below(size)};
+}
+
+// The window of the first pixel in a row of the output.
+class RowWindow {
+ public:
+  RowWindow(const FilterGradient& problem, int64_t row) : image_(&problem.from) {
+    const int64_t rows = problem.to.axes[1].size;
+    const int64_t planes = problem.to.axes[0].size;
+    const Coordinates position = {row / rows % planes, row % rows, 0};
+    offset_ = row / rows / planes * problem.from.batch.stride;
+    for (int axis = 0; axis < kConvAxes; ++axis) {
+      start_[axis] = position[axis] * problem.shape.axes[axis].stride - problem.padding[axis];
+      offset_ += start_[axis] * problem.from.axes[axis].stride;
+    }
+  }
+
+  // Of the corner, which may lie outside the image.
+  int64_t offset() const { return offset_; }
+
+  // Whether the image has the row that lies so far from the corner along the first two axes.
+  bool reaches(int64_t z, int64_t y) const { return reaches_along(0, z) && reaches_along(1, y); }
+
+ private:
+  bool reaches_along(int axis, int64_t distance) const {
+    return start_[axis] + distance >= 0 && start_[axis] + distance < image_->axes[axis].size;
+  }
+
+  const ImageLayout* image_;
+  Coordinates start_ = {};
+  int64_t offset_ = 0;
+};
+
 // Adjacent columns of a block that are also adjacent in the image.
 struct Run {
   int64_t column;
   int64_t count;
   int64_t offset;     // From the window's corner, in the image.
   Coordinates reach;  // The same, along each axis.
+  Span inside;
 };
 
 std::vector<Run> runs_of(const FilterGradient& problem, const FilterBlock& block) {
@@ -42,81 +87,41 @@ std::vector<Run> runs_of(const FilterGradient& problem, const FilterBlock& block
   for (int64_t column = 0; column < block.columns; column += runs.back().count) {
     const int64_t input = (block.column + column) % shape.inputs;
     const int64_t adjacent = problem.from.channel_stride == 1 ? shape.inputs - input : 1;
-    Run run{column,
-            std::min(adjacent, block.columns - column),
-            (block.group * shape.inputs + input) * problem.from.channel_stride,
-            {}};
+    Run run{.column = column,
+            .count = std::min(adjacent, block.columns - column),
+            .offset = (block.group * shape.inputs + input) * problem.from.channel_stride};
     int64_t tap = (block.column + column) / shape.inputs;
     for (int axis = kConvAxes - 1; axis >= 0; tap /= shape.axes[axis--].size) {
       run.reach[axis] = tap % shape.axes[axis].size * shape.axes[axis].dilation;
       run.offset += run.reach[axis] * problem.from.axes[axis].stride;
     }
+    run.inside = pixels_inside(run.reach[2] - problem.padding[2], shape.axes[2].stride,
+                               problem.from.axes[2].size, problem.to.axes[2].size);
     runs.push_back(run);
   }
   return runs;
 }
 
-// The window of one output pixel after another.
-class WindowCursor {
- public:
-  WindowCursor(const FilterGradient& problem, int64_t pixel) : problem_(&problem) {
-    for (int axis = kConvAxes - 1; axis >= 0; pixel /= problem.to.axes[axis--].size) {
-      position_[axis] = pixel % problem.to.axes[axis].size;
+// Writes a row of `target` for each of some pixels of one row of the output.
+void gather_patches(const FilterGradient& problem, const std::vector<Run>& runs, int64_t row,
+                    Span pixels, float* target, int64_t stride) {
+  const RowWindow window(problem, row);
+  const int64_t step = problem.shape.axes[2].stride * problem.from.axes[2].stride;
+  for (const Run& run : runs) {
+    const int64_t begin = std::clamp(run.inside.begin, pixels.begin, pixels.end);
+    const int64_t end = window.reaches(run.reach[0], run.reach[1])
+                            ? std::clamp(run.inside.end, begin, pixels.end)
+                            : begin;
+    const int64_t offset = window.offset() + run.offset;
+    const auto place = [&](int64_t i) { return target + (i - pixels.begin) * stride + run.column; };
+    for (int64_t i = pixels.begin; i < begin; ++i) std::fill_n(place(i), run.count, 0.0F);
+    for (int64_t i = end; i < pixels.end; ++i) std::fill_n(place(i), run.count, 0.0F);
+    if (run.count == 1) {
+      for (int64_t i = begin; i < end; ++i) *place(i) = problem.image[offset + i * step];
+      continue;
     }
-    image_ = pixel;
-  }
-
-  void advance() {
-    for (int axis = kConvAxes - 1; axis >= 0; --axis) {
-      if (++position_[axis] < problem_->to.axes[axis].size) return;
-      position_[axis] = 0;
-    }
-    ++image_;
-  }
-
-  int64_t start(int axis) const {
-    return position_[axis] * problem_->shape.axes[axis].stride - problem_->padding[axis];
-  }
-
-  // Of the corner, which may lie outside the image.
-  int64_t offset() const {
-    int64_t offset = image_ * problem_->from.batch.stride;
-    for (int axis = 0; axis < kConvAxes; ++axis) {
-      offset += start(axis) * problem_->from.axes[axis].stride;
-    }
-    return offset;
-  }
-
-  bool reaches(int axis, int64_t distance) const {
-    return start(axis) + distance >= 0 && start(axis) + distance < problem_->from.axes[axis].size;
-  }
-
-  bool reaches(const Coordinates& reach) const {
-    return reaches(0, reach[0]) && reaches(1, reach[1]) && reaches(2, reach[2]);
-  }
-
- private:
-  const FilterGradient* problem_;
-  Coordinates position_ = {};
-  int64_t image_ = 0;
-};
-
-void gather_patches(const FilterGradient& problem, const std::vector<Run>& runs, int64_t first,
-                    int64_t pixels, float* target, int64_t stride) {
-  const auto& axes = problem.shape.axes;
-  const Coordinates farthest = {axes[0].extent() - 1, axes[1].extent() - 1, axes[2].extent() - 1};
-  WindowCursor window(problem, first);
-  for (int64_t i = 0; i < pixels; ++i, window.advance(), target += stride) {
-    const int64_t corner = window.offset();
-    const bool is_inside = window.reaches({0, 0, 0}) && window.reaches(farthest);
-    for (const Run& run : runs) {
-      if (!is_inside && !window.reaches(run.reach)) {
-        std::fill_n(target + run.column, run.count, 0.0F);
-      } else if (run.count == 1) {
-        target[run.column] = problem.image[corner + run.offset];
-      } else {
-        copy_floats(problem.image + (corner + run.offset), run.count, target + run.column);
-      }
+    for (int64_t i = begin; i < end; ++i) {
+      copy_floats(problem.image + (offset + i * step), run.count, place(i));
     }
   }
 }
@@ -152,6 +157,18 @@ HWY_NOINLINE void add_panel(const Slice& slice, const FilterBlock& block, int64_
   }
 }
 
+// In panels of about one width, as a very narrow one would wait for its loads.
+void add_slice(const Slice& slice, const FilterBlock& block) {
+  const int64_t vectors = ceil_div(block.columns, kLanes);
+  for (int64_t done = 0, panels = ceil_div(vectors, kTileVectors); panels > 0; --panels) {
+    const int64_t count = ceil_div(vectors - done, panels);
+    with_count<kTileVectors>(count, [&](auto width) HWY_ATTR {
+      add_panel<decltype(width)::value>(slice, block, done * kLanes);
+    });
+    done += count;
+  }
+}
+
 // Whether the patches are the image's own rows, in whole vectors.
 bool are_patches_in_place(const FilterGradient& problem, const FilterBlock& block) {
   const ImageLayout& from = problem.from;
@@ -171,6 +188,7 @@ bool are_patches_in_place(const FilterGradient& problem, const FilterBlock& bloc
 void sum_block(const FilterGradient& problem, const FilterBlock& block) {
   const int64_t outputs = problem.shape.groups * problem.shape.outputs;
   const int64_t vectors = ceil_div(block.columns, kLanes);
+  const int64_t row_size = problem.to.axes[2].size;
   const bool is_left_in_place = block.rows == outputs;
   const bool is_right_in_place = are_patches_in_place(problem, block);
   // An odd number of vectors keeps the rows out of one another's cache sets.
@@ -197,17 +215,14 @@ void sum_block(const FilterGradient& problem, const FilterBlock& block) {
     for (int64_t i = 0; i < slice.pixels && !is_left_in_place; ++i) {
       copy_floats(gradient + i * outputs, block.rows, left.as<float>() + i * block.rows);
     }
-    if (!is_right_in_place) {
-      gather_patches(problem, runs, first, slice.pixels, right.as<float>(), right_stride);
+    for (int64_t i = 0; i < slice.pixels && !is_right_in_place;) {
+      const int64_t x = (first + i) % row_size;
+      const Span pixels = {x, std::min(row_size, x + slice.pixels - i)};
+      gather_patches(problem, runs, (first + i) / row_size, pixels,
+                     right.as<float>() + i * right_stride, right_stride);
+      i += pixels.end - x;
     }
-    // Panels of about one width, as a very narrow one would wait for its loads.
-    for (int64_t done = 0, panels = ceil_div(vectors, kTileVectors); panels > 0; --panels) {
-      const int64_t count = ceil_div(vectors - done, panels);
-      with_count<kTileVectors>(count, [&](auto width) HWY_ATTR {
-        add_panel<decltype(width)::value>(slice, block, done * kLanes);
-      });
-      done += count;
-    }
+    add_slice(slice, block);
   }
 }
 
@@ -230,10 +245,8 @@ HWY_NOINLINE void add_line(const Line& given) {
   const Line line = given;  // A copy that no store can alias.
   const int64_t stride = line.filter.stride;
   const int64_t dilation = line.filter.dilation;
-  // From `first` to `last`, no tap falls on the padding.
-  const int64_t room = line.axis.size - line.start - (kTaps - 1) * dilation;
-  const int64_t first = std::min(ceil_div(std::max<int64_t>(-line.start, 0), stride), line.pixels);
-  const int64_t last = std::clamp(ceil_div(std::max<int64_t>(room, 0), stride), first, line.pixels);
+  const Span whole =
+      pixels_inside(line.start, stride, line.axis.size - (kTaps - 1) * dilation, line.pixels);
   for_vectors(line.channels, [&](int64_t c, auto step) HWY_ATTR {
     Floats sums[kTaps];
     AZL_UNROLL for (int k = 0; k < kTaps; ++k) sums[k] =
@@ -241,7 +254,7 @@ HWY_NOINLINE void add_line(const Line& given) {
     for (int64_t i = 0; i < line.pixels; ++i) {
       const Floats g = step.read(line.gradient + i * line.channels + c);
       const int64_t position = line.start + i * stride;
-      if (i >= first && i < last) {
+      if (i >= whole.begin && i < whole.end) {
         const float* x = line.image + position * line.axis.stride + c;
         AZL_UNROLL for (int k = 0; k < kTaps; ++k) {
           sums[k] = hn::MulAdd(g, step.read(x + k * dilation * line.axis.stride), sums[k]);
@@ -276,19 +289,19 @@ void sum_depthwise(const FilterGradient& problem, int64_t begin, int64_t end, fl
   const auto& image = problem.from.axes;
   std::fill_n(sums, problem.shape.taps() * channels, 0.0F);
   for (int64_t line = begin; line < end; ++line) {
-    const WindowCursor window(problem, line * width);
-    const int64_t corner = window.offset() - window.start(2) * image[2].stride;
+    const RowWindow window(problem, line);
+    const int64_t corner = window.offset() + problem.padding[2] * image[2].stride;
     for (int64_t row = 0; row < filter[0].size * filter[1].size; ++row) {
       const int64_t z = row / filter[1].size * filter[0].dilation;
       const int64_t y = row % filter[1].size * filter[1].dilation;
-      if (!window.reaches(0, z) || !window.reaches(1, y)) continue;
+      if (!window.reaches(z, y)) continue;
       add_filter_row({.gradient = problem.gradient + line * width * channels,
                       .pixels = width,
                       .channels = channels,
                       .image = problem.image + (corner + z * image[0].stride + y * image[1].stride),
                       .axis = image[2],
                       .filter = filter[2],
-                      .start = window.start(2),
+                      .start = -problem.padding[2],
                       .sums = sums + row * filter[2].size * channels});
     }
   }

@@ -1,7 +1,8 @@
 """Pools, resizing and sampling."""
 
+import numpy as np
 import pytest
-from gradient_support import check, normal, uniform
+from gradient_support import check, gradients, normal, uniform
 from support import f32, i64
 
 WINDOWS = [
@@ -32,6 +33,14 @@ def test_pool(operator, window):
 )
 def test_other_pools(nodes):
     check(nodes, x=normal(2, 4, 4, 6))
+
+
+def test_the_first_of_equal_maxima_takes_the_gradient():
+    for dtype in (np.float32, np.float64):
+        found, seeds = gradients(
+            "y = MaxPool<kernel_shape=[2]>(x)", {"x": np.ones((1, 1, 3), dtype)}
+        )
+        np.testing.assert_array_equal(found["x"].ravel(), [*seeds["seed0"].ravel(), 0])
 
 
 def test_columns_to_image():

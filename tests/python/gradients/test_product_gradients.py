@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from gradient_support import assert_close, check, gradients, normal
-from support import f32, i64
+from gradient_support import assert_close, check, forward_model, gradients, normal
+from support import f32, i64, run
 
 
 @pytest.mark.parametrize(
@@ -138,13 +138,16 @@ def test_convolution_with_frozen_integer_weights():
     assert_close(gradients(nodes, inputs, fixed=fixed)[0], expected, 1e-5)
 
 
-def test_product_with_frozen_four_bit_weights():
-    packed = codes(6, 2, 8, dtype=np.uint8)
-    scales = f32(normal(6, 2))
-    nodes = "y = com.microsoft.MatMulNBits<K=32, N=6, bits=4, block_size=16>(x, w, s)"
-    found, seeds = gradients(
-        nodes, {"x": f32(normal(3, 32))}, fixed={"w": packed, "s": scales.ravel()}
-    )
-    unpacked = np.stack([packed & 15, packed >> 4], -1).reshape(6, 2, 16)
-    weights = ((unpacked - 8.0) * scales[..., None]).reshape(6, 32)
-    assert_close(found, {"x": seeds["seed0"] @ weights}, 1e-5)
+@pytest.mark.parametrize("bits", [2, 4, 8])
+@pytest.mark.parametrize(("depth", "columns"), [(32, 6), (300, 530)])
+@pytest.mark.parametrize("zeros", ["", ", z"])
+def test_product_with_frozen_blocks_of_codes(bits, depth, columns, zeros):
+    blocks = -(-depth // 16)
+    scales = f32(normal(columns, blocks)) / 2**bits
+    fixed = {"w": codes(columns, blocks, 2 * bits, dtype=np.uint8), "s": scales, "z": scales + 1}
+    nodes = f"""y = com.microsoft.MatMulNBits<K={depth}, N={columns}, bits={bits}, block_size=16>
+        (x, w, s{zeros})"""
+    identity = {"x": np.eye(depth, dtype=np.float32)}
+    (weights,) = run(forward_model(nodes, identity, fixed), identity)
+    found, seeds = gradients(nodes, {"x": f32(normal(2, 3, depth))}, fixed=fixed)
+    assert_close(found, {"x": seeds["seed0"] @ weights.T}, 1e-5)

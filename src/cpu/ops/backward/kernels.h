@@ -12,5 +12,7 @@ KernelPointer make_norm_gradient(KernelSetup& setup);
 KernelPointer make_activation_gradient(KernelSetup& setup);
 
 KernelPointer make_attention_gradient(KernelSetup& setup);
+KernelPointer make_block_matmul_gradient(KernelSetup& setup);
+KernelPointer make_max_pool_gradient(KernelSetup& setup);
 
 }  // namespace azl::cpu

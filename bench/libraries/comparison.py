@@ -21,6 +21,8 @@ _ROOT = Path(__file__).resolve().parents[2]
 # The most by which floats may differ. Text, tokens, boxes and times must be equal.
 TOLERANCES = {"scores": 1e-3, "embeddings": 1e-5, "audio": 1e-3}
 
+_NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+
 # An engine's threads spin for a while after its work, which would slow the other engine.
 _REST_SECONDS = 0.2
 
@@ -47,7 +49,7 @@ class _Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=_ROOT,
-            env=prepare.variables() | {"PYTHONPATH": str(folder), "ORT_DISABLE_TELEMETRY": "1"},
+            env=prepare.variables() | {"PYTHONPATH": str(folder), **_NO_TELEMETRY},
         )
 
     def reply(self) -> Any:

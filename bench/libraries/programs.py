@@ -20,7 +20,7 @@ _VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 _SENTENCES = [
     "Azolla is a small fern that floats on still water.",
     "It doubles its weight in less than a week.",
-    "Farmers have grown it in rice fields for more than a thousand years, because it feeds the soil.",
+    "Farmers have grown it in rice fields for over a thousand years, because it feeds the soil.",
     "Ducks eat it.",
 ]
 
@@ -32,7 +32,7 @@ def rapidocr() -> Work:
     engine = RapidOCR(params={"Global.log_level": "error"})
 
     def work() -> Answer:
-        page = engine(_PAGE)
+        page: Any = engine(_PAGE)
         return {"text": np.array(page.txts), "boxes": page.boxes, "scores": np.array(page.scores)}
 
     return work

@@ -87,6 +87,7 @@ class Session:
         input_feed: Mapping[str, Any],
         targets: list[Value | Device],
         run_options: RunOptions | None,
+        wait: bool,
         /,
     ) -> list[Value | None]: ...
     def _native_inferred_outputs(self) -> list[tuple[str, _Type, bool]]: ...

@@ -105,11 +105,11 @@ class IOBinding:
 
     def synchronize_inputs(self) -> None:
         """Waits for the devices that hold inputs."""
-        synchronize(self._inputs.values())
+        _synchronize(self._inputs.values())
 
     def synchronize_outputs(self) -> None:
         """Waits for the devices that hold outputs."""
-        synchronize(self._outputs.values())
+        _synchronize(self._outputs.values())
 
     def _run(self, session: InferenceSession, run_options: RunOptions | None) -> None:
         if session is not self._session:
@@ -118,7 +118,9 @@ class IOBinding:
             raise InvalidArgument("no output is bound")
         names = list(self._targets)
         results = session._run_to(names, self._inputs, list(self._targets.values()), run_options)
-        self._outputs = dict(zip(names, results, strict=True))
+        for position, name in enumerate(names):
+            if results[position] is not self._targets[name]:
+                self._outputs[name] = session._wrap_output(name, results[position])
 
 
 def _copy_to_host(output: OrtValue) -> Any:
@@ -129,7 +131,7 @@ def _copy_to_host(output: OrtValue) -> Any:
     return result if is_copy else copy.deepcopy(result)
 
 
-def synchronize(values: Iterable[object]) -> None:
+def _synchronize(values: Iterable[object]) -> None:
     """Waits once for each device that holds one of the OrtValues."""
     held = (value._value for value in values if isinstance(value, OrtValue))
     devices = (value.device for value in held if value is not None)

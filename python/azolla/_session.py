@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from . import _background, _core, _dlpack, _log, _options, _providers, _source, _values
-from ._errors import AzollaError, InvalidArgument
-from ._io_binding import IOBinding, synchronize
+from ._errors import InvalidArgument
+from ._io_binding import IOBinding
 from ._options import RunOptions, SessionOptions
 from ._ort_value import OrtValue
 from ._providers import Provider, ProviderOptions
@@ -131,7 +131,8 @@ class InferenceSession(_core.Session):
     ) -> list[OrtValue]:
         """As `run`, with OrtValues for inputs and for results, which are on the host."""
         names = list(output_names or self.__output_types)
-        return self._run_to(names, input_dict_ort_values, [_HOST] * len(names), run_options)
+        values = self._run_to(names, input_dict_ort_values, [_HOST] * len(names), run_options)
+        return list(map(self._wrap_output, names, values))
 
     def run_async(
         self,
@@ -154,7 +155,7 @@ class InferenceSession(_core.Session):
         def work() -> None:
             try:
                 results, problem = _core.Session.run(self, names, feed, run_options), ""
-            except (AzollaError, TypeError) as error:
+            except Exception as error:
                 results, problem = [], str(error)
             callback(results, user_data, problem)
 
@@ -256,13 +257,12 @@ class InferenceSession(_core.Session):
         feed: Mapping[str, Any],
         targets: list[_core.Value | _core.Device],
         run_options: RunOptions | None,
-    ) -> list[OrtValue]:
-        values = self._native_run_to(names, feed, targets, run_options)
-        types = (self.__output_types.get(name, "") for name in names)
-        results = list(map(OrtValue, values, types))
-        if run_options is None or run_options._config.get(_NO_WAITING_KEY) != "1":
-            synchronize([*feed.values(), *results])
-        return results
+    ) -> list[_core.Value | None]:
+        wait = run_options is None or run_options._config.get(_NO_WAITING_KEY) != "1"
+        return self._native_run_to(names, feed, targets, run_options, wait)
+
+    def _wrap_output(self, name: str, value: _core.Value | None) -> OrtValue:
+        return OrtValue(value, self.__output_types.get(name, ""))
 
     # The native `run` calls these two for whatever is not a dict of plain arrays.
 

@@ -2,9 +2,11 @@
 
 #include <nanobind/stl/string.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <memory_resource>
+#include <set>
 
 #include "errors.h"
 #include "options.h"
@@ -88,6 +90,19 @@ struct Arguments {
       }
     }
     outputs.resize(output_names.empty() ? usual_count : output_names.size());
+  }
+
+  void wait_for_devices() {
+    std::pmr::set<const azl_device*> devices(&arena);
+    const auto add = [&](const azl_value* value) {
+      if (const azl_device* device = azl_tensor_device(value)) devices.insert(device);
+    };
+    std::ranges::for_each(inputs, add);
+    std::ranges::for_each(outputs, add);
+    for (const azl_device* device : devices) {
+      const ReleasedGil released;
+      Device(device).synchronize();
+    }
   }
 
   Value take_output(size_t i) { return Value(std::exchange(outputs[i], nullptr)); }
@@ -214,7 +229,7 @@ nb::object run(SessionObject self, nb::handle output_names, nb::handle input_fee
 // `targets` has a Value to fill, or the Device for a new one, for each of `output_names`. Gives the
 // values, with None for an empty optional.
 nb::list run_to(SessionObject self, const nb::list& output_names, nb::handle input_feed,
-                const nb::list& targets, const InterruptibleRunOptions* options) {
+                const nb::list& targets, const InterruptibleRunOptions* options, bool wait) {
   const std::shared_ptr<const Loaded> loaded = self.p->loaded();
   Arguments arguments;
   loaded->take_inputs(self.h, input_feed, arguments);
@@ -231,6 +246,7 @@ nb::list run_to(SessionObject self, const nb::list& output_names, nb::handle inp
     return azl_session_run_to(loaded->session().get(), rest..., devices.data());
   };
   loaded->execute(run, arguments, options);
+  if (wait) arguments.wait_for_devices();
 
   nb::list results;
   for (size_t i = 0; i < devices.size(); ++i) {
@@ -361,7 +377,8 @@ void bind_session(nb::module_& module) {
   nb::class_<NativeSession>(module, "Session")
       .def(nb::init<>())
       .def("_native_load", &NativeSession::load)
-      .def("_native_run_to", run_to, nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none())
+      .def("_native_run_to", run_to, nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(),
+           nb::arg())
       .def("_native_inferred_outputs", inferred_outputs)
       .def("_native_files", files)
       .def("_native_save", write_to<azl_session_save>)

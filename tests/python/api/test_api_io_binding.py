@@ -185,7 +185,10 @@ def test_copied_outputs_survive_the_next_run():
 
 @pytest.mark.parametrize("address", [0, X.ctypes.data], ids=["null", "elsewhere"])
 def test_empty_tensors(engine, address):
-    text = "(float[n, 3] past, float[m, 3] x) => (y, z) { y = Concat<axis = 0>(past, x) z = Neg(past) }"
+    text = """(float[n, 3] past, float[m, 3] x) => (y, z) {
+        y = Concat<axis = 0>(past, x)
+        z = Neg(past)
+    }"""
     session = load(engine, text)
     binding = session.io_binding()
     binding.bind_input("past", "cpu", 0, np.float32, [0, 3], address)
@@ -208,7 +211,11 @@ def test_an_output_that_aliases_an_input(engine):
 
 
 def test_aliasing_is_safe_for_any_graph():
-    text = "(float[2, 3] a, float[2, 3] b) => (p, q, t) { p = Identity(b) q = Identity(a) t = Transpose(a) }"
+    text = """(float[2, 3] a, float[2, 3] b) => (p, q, t) {
+        p = Identity(b)
+        q = Identity(a)
+        t = Transpose(a)
+    }"""
     session = load(azolla, text)
     a, b = X.copy(), -X
     binding = session.io_binding()

@@ -32,6 +32,13 @@ int64_t arena_bytes(const TensorView& view) {
   return checked_multiply(ceil_div(size, kMemoryAlignment), kMemoryAlignment);
 }
 
+// The values that share a buffer have one middle. Threads take the rows of a value in order, so
+// each then writes mostly to lines that its own cache holds, whatever the size of the last tenant.
+int64_t aligned_half(int64_t bytes) {
+  constexpr auto kAlignment = static_cast<int64_t>(kMemoryAlignment);
+  return bytes / 2 / kAlignment * kAlignment;
+}
+
 }  // namespace
 
 Frame::Frame(const Schedule& schedule)
@@ -104,6 +111,7 @@ void Frame::lay_out() {
   arena_size_ = 0;
   for (int64_t& entry : buffer_offsets_) {
     const int64_t size = std::exchange(entry, arena_size_);
+    entry += aligned_half(size);
     arena_size_ = checked_add(arena_size_, size);
   }
   laid_out_ = true;
@@ -118,8 +126,9 @@ void Frame::place_in_arena() {
   }
   for (const int index : schedule_->entry_slots) {
     const Slot& slot = schedule_->slots[index];
-    if (slot.home == Home::kArena)
-      views_[index].data = arena_->data() + buffer_offsets_[slot.buffer];
+    if (slot.home != Home::kArena) continue;
+    const int64_t half = aligned_half(arena_bytes(views_[index]));
+    views_[index].data = arena_->data() + buffer_offsets_[slot.buffer] - half;
   }
   placed_ = true;
 }

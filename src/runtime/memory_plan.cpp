@@ -90,19 +90,44 @@ class BufferPool {
   std::multimap<double, int> free_;
 };
 
+// The operand whose buffer the first output of a step can take over, or null.
+const Slot* overwritten_operand(const Schedule& schedule, int index) {
+  const Step& step = schedule.steps[index];
+  const Slot& output = schedule.slots[step.outputs[0]];
+  for (const int input : step.inputs) {
+    if (input < 0) continue;
+    const Slot& slot = schedule.slots[input];
+    bool is_free = slot.home == Home::kArena && slot.last_reader == index &&
+                   slot.dims == output.dims && bit_width(slot.dtype) == bit_width(output.dtype);
+    for (size_t i = 0; is_free && i < step.inputs.size(); ++i) {
+      if (step.inputs[i] < 0 || schedule.slots[step.inputs[i]].root != input) continue;
+      is_free = step.inputs[i] == input && step.kernel->may_overwrite(i);
+    }
+    if (is_free) return &slot;
+  }
+  return nullptr;
+}
+
+double typical_bits(const Slot& slot, const Ints& registers) {
+  double bits = bit_width(slot.dtype);
+  for (const int size : slot.dims) {
+    bits *= static_cast<double>(std::clamp<int64_t>(registers[size], 1, 1 << 30));
+  }
+  return bits;
+}
+
 void share_buffers(Schedule& schedule) {
   const Ints registers = typical_registers(schedule);
   std::vector<std::vector<int>> freed_after(schedule.steps.size());
   BufferPool pool;
-  for (size_t index = 0; index < schedule.steps.size(); ++index) {
-    for (const int output : schedule.steps[index].outputs) {
+  for (int index = 0; index < std::ssize(schedule.steps); ++index) {
+    const std::vector<int>& outputs = schedule.steps[index].outputs;
+    for (const int output : outputs) {
       Slot& slot = schedule.slots[output];
       if (slot.home != Home::kArena) continue;
-      double bits = bit_width(slot.dtype);
-      for (const int size : slot.dims) {
-        bits *= static_cast<double>(std::clamp<int64_t>(registers[size], 1, 1 << 30));
-      }
-      slot.buffer = pool.take(bits);
+      const Slot* operand = output == outputs[0] ? overwritten_operand(schedule, index) : nullptr;
+      slot.buffer = operand != nullptr ? operand->buffer : pool.take(typical_bits(slot, registers));
+      if (operand != nullptr) std::erase(freed_after[index], slot.buffer);
       freed_after[slot.last_reader].push_back(slot.buffer);
     }
     for (const int buffer : freed_after[index]) pool.give_back(buffer);

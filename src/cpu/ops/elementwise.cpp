@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstring>
 #include <numeric>
 
@@ -17,14 +18,29 @@ const void* scalar_literal(Value value) {
   return has_compute_type ? literal->tensor.data() : nullptr;
 }
 
+class RegionKernel final : public Kernel {
+ public:
+  explicit RegionKernel(RegionProgram program) : program_(std::move(program)) {}
+
+  void run(const KernelCall& call) const override { run_region(program_, call); }
+
+  // The output must be written only when the rest of a tile's work is done, by an array function.
+  bool may_overwrite(size_t /*operand*/) const override {
+    const auto writer =
+        std::ranges::find(program_.steps, program_.first_output(), &RegionProgram::Step::result);
+    return program_.steps.end() - writer == 1 && writer->function != nullptr;
+  }
+
+ private:
+  RegionProgram program_;
+};
+
 KernelPointer compile_region(const Region& region, KernelSetup& setup) {
   std::vector<RegionInput> inputs;
   for (const Value input : setup.node().inputs()) {
     inputs.push_back({input.dtype(), scalar_literal(input)});
   }
-  return make_kernel([program = lower_region(region, inputs)](const KernelCall& call) {
-    run_region(program, call);
-  });
+  return std::make_unique<RegionKernel>(lower_region(region, inputs));
 }
 
 KernelPointer make_region(KernelSetup& setup) {

@@ -1,5 +1,6 @@
 #include "cpu/regions/executor.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 
@@ -145,6 +146,8 @@ void stage_transposed_input(const RegionProgram& program, const KernelCall& call
   const int output = program.steps.back().result - program.first_output();
   if (output >= static_cast<int>(program.output_widths.size())) return;
   const TensorView& target = call.output(output);
+  const auto is_target = [&](const TensorView* input) { return input->data == target.data; };
+  if (std::ranges::any_of(inputs, is_target)) return;
   for (const TensorView*& input : inputs) {
     if (input->dtype != target.dtype || input->count != target.count) continue;
     if (input->rank() != target.rank() || !is_transposed(*input)) continue;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cpu/activation.h"
 #include "ops/elementwise.h"
 #include "ops/movement.h"
 
@@ -10,27 +11,6 @@ namespace azl::cpu {
 namespace {
 
 using kernels::Activation;
-
-struct ActivationRow {
-  Activation::Kind kind;
-  ScalarFunction function;
-};
-
-constexpr ActivationRow kActivations[] = {
-    {Activation::Kind::kClamp, ScalarFunction::kClamp},
-    {Activation::Kind::kLeakyRelu, ScalarFunction::kLeakyRelu},
-    {Activation::Kind::kHardSigmoid, ScalarFunction::kHardSigmoid},
-    {Activation::Kind::kHardSwish, ScalarFunction::kHardSwish},
-    {Activation::Kind::kSigmoid, ScalarFunction::kSigmoid},
-    {Activation::Kind::kSilu, ScalarFunction::kSilu},
-    {Activation::Kind::kTanh, ScalarFunction::kTanh},
-    {Activation::Kind::kGelu, ScalarFunction::kGelu},
-    {Activation::Kind::kGeluTanh, ScalarFunction::kGeluTanh},
-};
-
-ScalarFunction function_of(Activation::Kind kind) {
-  return std::ranges::find(kActivations, kind, &ActivationRow::kind)->function;
-}
 
 // `term` with one float32 element for each of `columns`, or null if it varies along another axis.
 Value as_columns(Value term, const Dim& columns) {
@@ -42,13 +22,6 @@ Value as_columns(Value term, const Dim& columns) {
   if (!is_repeated && !term.graph().same(size, columns)) return {};
   const Value flat = cast(reshape(term, {size}), DType::kFloat32);
   return is_repeated ? broadcast_to(flat, {columns}) : flat;
-}
-
-// Constants of this size can be regrouped without an overflow or a NaN that the graph lacks.
-bool is_moderate(Value term) {
-  if (!term.is_constant()) return false;
-  return std::ranges::all_of(to_vector<float>(evaluate(term)),
-                             [](float element) { return std::abs(element) < 1e12F; });
 }
 
 bool is_linear(const EpilogueTerms& terms) {
@@ -121,6 +94,12 @@ bool extend(EpilogueTerms& terms, const Node& node, size_t position, Value produ
 
 }  // namespace
 
+bool is_moderate(Value term) {
+  if (!term.is_constant()) return false;
+  return std::ranges::all_of(to_vector<float>(evaluate(term)),
+                             [](float element) { return std::abs(element) < 1e12F; });
+}
+
 EpilogueTerms EpilogueTerms::of(const Node& node, size_t first, const Activation& activation) {
   return {node.input(first), node.input(first + 1), activation, node.input(first + 2),
           node.input(first + 3)};
@@ -133,10 +112,7 @@ void EpilogueTerms::write_to(Values& operands, size_t first) const {
 
 std::optional<Activation> activation_of(const Node& node) {
   const Elementwise* op = node.as<Elementwise>();
-  if (op == nullptr || std::isnan(op->alpha) || std::isnan(op->beta)) return std::nullopt;
-  const auto* row = std::ranges::find(kActivations, op->function, &ActivationRow::function);
-  if (row == std::end(kActivations)) return std::nullopt;
-  return Activation{row->kind, static_cast<float>(op->alpha), static_cast<float>(op->beta)};
+  return op != nullptr ? activation_of(*op) : std::nullopt;
 }
 
 Value activate(Value x, const Activation& activation) {

@@ -36,6 +36,10 @@ struct EpilogueTerms {
   void write_to(Values& operands, size_t first) const;
 };
 
+// Whether `term` is a constant that can be regrouped without an overflow or a NaN that the graph
+// lacks.
+bool is_moderate(Value term);
+
 // The activation that an elementwise node applies, if it is one.
 std::optional<kernels::Activation> activation_of(const Node& node);
 

@@ -23,6 +23,38 @@ std::string FusedConv::describe() const {
   return text;
 }
 
+Types StagedConv::infer(Graph& /*graph*/, ValueSpan inputs) const {
+  Type type = inputs[0].type();
+  type.shape.back() = inputs[1].dim(0);
+  return {type};
+}
+
+std::string StagedConv::describe() const {
+  const std::string name = cpu::describe(input_activation);
+  return name.empty() ? conv.describe() : formatted("{}; {}", name, conv.describe());
+}
+
+Types ConvChain::infer(Graph& /*graph*/, ValueSpan /*inputs*/) const {
+  return {{DType::kFloat32, stages.back().result}};
+}
+
+Shape ConvChain::parameters() const {
+  Shape values;
+  for (const Stage& stage : stages) {
+    for (int i = 0; i < stage.conv.window.rank(); ++i) {
+      values.push_back(stage.conv.window.axes[i].before);
+      values.push_back(stage.result[i + 1]);
+    }
+  }
+  return values;
+}
+
+std::string ConvChain::describe() const {
+  std::string text;
+  for (const Stage& stage : stages) text += (text.empty() ? "" : "; ") + stage.conv.describe();
+  return text;
+}
+
 bool is_fast_convolution(const Node& node) {
   if (!node.as<Conv>() && !node.as<ConvTranspose>() && !node.as<FusedConv>()) return false;
   const Value x = node.input(0);

@@ -2,6 +2,7 @@
 
 #include "cpu/epilogue.h"
 #include "cpu/ops/quantized/patches.h"
+#include "ops/elementwise.h"
 
 namespace azl::cpu {
 namespace {
@@ -45,6 +46,13 @@ Types FusedIntegerProduct::infer(Graph& graph, ValueSpan inputs) const {
 
 std::string FusedIntegerProduct::describe() const {
   return with_activation(conv ? conv->describe() : "matmul", activation);
+}
+
+Types QuantizedDepthwise::infer(Graph& graph, ValueSpan inputs) const {
+  // Conv's rule wants operands of one type. Nothing uses the stand-in, so it is dropped.
+  Types types = conv.infer(graph, Values{cast(inputs[0], DType::kFloat32), inputs[1]});
+  types[0].dtype = to.to.is_signed ? DType::kInt8 : DType::kUint8;
+  return types;
 }
 
 FusedBlockMatMul FusedBlockMatMul::of(const Node& node) {

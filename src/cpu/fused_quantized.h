@@ -23,6 +23,7 @@ struct FusedIntegerProduct {
   std::optional<kernels::Requantization> requantization;
   kernels::ByteCoding addend_coding;
   kernels::Requantization sum_requantization;
+  bool is_in_steps = false;
 
   // The node's operator in this form; it must be one of the three.
   static FusedIntegerProduct of(const Node& node);
@@ -31,6 +32,21 @@ struct FusedIntegerProduct {
   Shape parameters() const { return conv ? conv->parameters() : Shape(); }
   std::string describe() const;
   bool operator==(const FusedIntegerProduct&) const = default;
+};
+
+// A depthwise convolution between 8-bit codes (see kernels::convolve_codes). Operands: the codes,
+// and float32 constants: the weights, and a bias and a scale for each channel.
+struct QuantizedDepthwise {
+  static constexpr std::string_view kName = "quantized_depthwise";
+
+  Conv conv;
+  kernels::ByteCoding from;
+  kernels::Requantization to;
+
+  Types infer(Graph& graph, ValueSpan inputs) const;
+  Shape parameters() const { return conv.parameters(); }
+  std::string describe() const { return conv.describe(); }
+  bool operator==(const QuantizedDepthwise&) const = default;
 };
 
 // Operands: those of BlockMatMul, then those of an epilogue (see cpu/epilogue.h).

@@ -8,11 +8,14 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "base/integers.h"
 #include "base/threads.h"
 #include "kernels/epilogue.h"
+#include "kernels/quantize.h"
+#include "tensor/dtype.h"
 
 namespace azl::kernels {
 
@@ -39,6 +42,10 @@ struct FilterShape {
   // The number of terms in each result.
   int64_t depth() const { return taps() * inputs; }
 
+  bool is_pointwise() const { return groups == 1 && axes == std::array<FilterAxis, kConvAxes>(); }
+
+  bool is_depthwise() const { return groups > 1 && inputs == 1 && outputs == 1; }
+
   // Whether the channels of the input may have any stride. This holds for a network's first layer.
   bool reads_any_layout() const { return groups == 1 && inputs <= 4; }
 };
@@ -59,8 +66,31 @@ struct ImageLayout {
   int64_t pixels() const { return batch.size * axes[0].size * axes[1].size * axes[2].size; }
 };
 
-// The output overlaps neither the input nor the residual, and its channels are adjacent. The
-// residual is laid out as the output is: `epilogue.residual_row_stride` is not read.
+// Some adjacent channels of every pixel of a batch.
+struct InputPart {
+  const float* data;
+  int64_t pixel_stride;
+  int64_t channels;
+};
+
+// The input of a pointwise convolution, made a block at a time from parts that lie side by side:
+//
+//   x = activation((parts - centre[channel]) * scale[image, channel] + shift[channel])
+//
+// A null pointer leaves its term out.
+struct Prologue {
+  std::span<const InputPart> parts;
+  const float* centre = nullptr;
+  const float* scale = nullptr;
+  const float* shift = nullptr;
+  int64_t scale_image_stride = 0;
+  int64_t image_pixels = 1;
+  Activation activation;
+};
+
+// The output's channels are adjacent. It does not overlap the input, nor the residual (but see
+// `may_overwrite_residual`). The residual is laid out as the output is:
+// `epilogue.residual_row_stride` is not read.
 struct ConvProblem {
   const float* input = nullptr;
   ImageLayout from;
@@ -70,12 +100,36 @@ struct ConvProblem {
   // Before each axis; a negative amount crops. The output's size implies the padding after it.
   std::array<int64_t, kConvAxes> padding = {};
   Epilogue epilogue;
+
+  // Stands for `input`. The filter is pointwise with one group, and both layouts are dense.
+  const Prologue* prologue = nullptr;
 };
+
+// Weights in float32, or where `suits_narrow_weights` in float16 or bfloat16.
+struct FilterData {
+  FilterData(const float* data = nullptr) : data(data) {}  // NOLINT(google-explicit-constructor)
+  FilterData(const void* data, DType dtype) : data(data), dtype(dtype) {}
+
+  int64_t element_size() const { return dtype == DType::kFloat32 ? 4 : 2; }
+
+  FilterData at(int64_t offset) const {
+    return {static_cast<const std::byte*>(data) + offset * element_size(), dtype};
+  }
+
+  const void* data;
+  DType dtype = DType::kFloat32;
+};
+
+// Whether such a filter may be packed and run in 16 bits, and is fast if it is.
+bool suits_narrow_weights(const FilterShape& shape);
+
+// Whether the output of a Convolution may be its residual.
+bool may_overwrite_residual(const FilterShape& shape);
 
 // Weights in any order: the one for a group, an output, an input and a tap (in row-major order) is
 // at the sum of their offsets.
 struct WeightView {
-  const float* data = nullptr;
+  FilterData data;
   int64_t group_stride = 0;
   int64_t output_stride = 0;
   int64_t input_stride = 0;
@@ -84,16 +138,17 @@ struct WeightView {
 
 class Convolution {
  public:
-  // In floats. The packed form depends on the instruction set.
+  // In elements, which have the type of the weights. The packed form depends on the instruction
+  // set.
   static int64_t packed_size(const FilterShape& shape);
 
   // `weights` is [groups * outputs, inputs, taps...].
-  static void pack(const FilterShape& shape, const float* weights, float* packed,
+  static void pack(const FilterShape& shape, FilterData weights, void* packed,
                    const Threads& threads);
-  static void pack(const FilterShape& shape, const WeightView& weights, float* packed,
+  static void pack(const FilterShape& shape, const WeightView& weights, void* packed,
                    const Threads& threads);
 
-  Convolution(const FilterShape& shape, const float* packed);
+  Convolution(const FilterShape& shape, FilterData packed);
   Convolution(Convolution&&) noexcept;
   ~Convolution();
 
@@ -101,10 +156,45 @@ class Convolution {
 
   void run(const ConvProblem& problem, const Threads& threads) const;
 
+  // A pointwise convolution can be cut into slices of so many output channels; 0 for any other.
+  int64_t slice_width() const;
+
+  // The `count` output channels from `first`, on one thread: a slice, or for a depthwise
+  // convolution at least a vector of channels. The output, and a depthwise input, begin at channel
+  // `first`.
+  void run_slice(ConvProblem problem, int64_t first, int64_t count) const;
+
  private:
   struct Filters;
   std::unique_ptr<Filters> filters_;
 };
+
+// Between two stages the layouts give only sizes, and there are no pointers and no residual.
+struct ChainStage {
+  const Convolution* convolution = nullptr;
+  ConvProblem problem;
+};
+
+constexpr int kMostChainStages = 3;
+
+// Runs convolutions that each feed the next, so that what lies between them stays in the cache. For
+// the bits not to depend on the threads, each is pointwise or grouped, or `reads_any_layout`.
+void run_chain(std::span<const ChainStage> stages, const Threads& threads);
+
+// The two ends of a depthwise convolution from 8-bit codes to 8-bit codes.
+struct DepthwiseCodes {
+  static constexpr int64_t kFewestChannels = 16;
+
+  const uint8_t* input;
+  ByteCoding from;
+  uint8_t* output;
+  Requantization to;
+};
+
+// With sums of weights times (code - from.zero), the result is (sum + bias) * scale steps of `to`.
+// The rest of the epilogue, and the problem's own input and output, are not used.
+void convolve_codes(const FilterShape& shape, const float* packed, const ConvProblem& problem,
+                    const DepthwiseCodes& codes, const Threads& threads);
 
 // Gives every output the epilogue of a sum with no terms. The input is not read.
 void finish_empty_sums(int64_t channels, ConvProblem problem, const Threads& threads);
@@ -116,10 +206,10 @@ class TransposedConvolution {
   static int64_t packed_size(const FilterShape& shape);
 
   // `weights` is [groups * inputs, outputs, taps...].
-  static void pack(const FilterShape& shape, const float* weights, float* packed,
+  static void pack(const FilterShape& shape, FilterData weights, void* packed,
                    const Threads& threads);
 
-  TransposedConvolution(const FilterShape& shape, const float* packed);
+  TransposedConvolution(const FilterShape& shape, FilterData packed);
 
   void run(const ConvProblem& problem, const Threads& threads) const;
 

@@ -18,6 +18,9 @@ constexpr int64_t kMostBlockRows = 264;
 constexpr int64_t kCachedWeightBytes = 256 * 1024;
 constexpr int64_t kShortBlockRows = 48;
 
+// A thread that keeps its own rows from one product to the next takes nothing from other caches.
+constexpr int64_t kRowsWorthAThread = 96;
+
 constexpr int64_t kLeastParallelProducts = 1 << 18;
 
 // Left rows in the form that the SIMD routine reads.
@@ -56,8 +59,11 @@ class Driver {
     const int64_t panels = product_.right->panels_per_group();
     const bool is_small = product_.rows * columns_ < kLeastParallelProducts / (shape_.depth + 1);
     if (is_small || threads.count() == 1) return divide_rows(Threads());
-    const bool has_many_rows = product_.rows * shape_.groups > shape_.columns;
+    const bool has_many_rows = product_.rows * shape_.groups > shape_.columns ||
+                               product_.rows >= kRowsWorthAThread * threads.count();
     if (has_many_rows || panels < threads.count()) return divide_rows(threads);
+    if (product_.gather != nullptr && panels % threads.count() == 0)
+      return divide_gathered(threads);
     divide_panels(threads);
   }
 
@@ -106,6 +112,21 @@ class Driver {
         });
       }
     }
+  }
+
+  // Gathered rows are several times their image, so each thread does better to make its own.
+  void divide_gathered(const Threads& threads) const {
+    const int64_t size = block_rows(1);
+    const int64_t share = product_.right->panels_per_group() / threads.count();
+    threads.for_each(threads.count() * shape_.groups, [&](int64_t task) {
+      const int64_t first = task / shape_.groups * share;
+      for (int64_t begin = 0; begin < product_.rows; begin += size) {
+        with_block(task % shape_.groups, begin, size, [&](const Rows& rows) {
+          prepare(rows);
+          for (int64_t i = first; i < first + share; ++i) multiply(rows, i);
+        });
+      }
+    });
   }
 
   const uint8_t* in_place(int64_t group, int64_t row) const {

@@ -74,6 +74,9 @@ struct IntegerEpilogue {
   const uint8_t* addend = nullptr;  // Laid out as the result.
   ByteCoding addend_coding;
   Requantization sum_requantization;
+
+  // Whether the floats are already divided by the scale of `requantization`.
+  bool is_in_steps = false;
 };
 
 // Writes rows [begin, end) of a group's left operand to `target`, `stride` bytes apart. It may

@@ -26,6 +26,26 @@ struct PoolRow {
   T* y;
 };
 
+// The taps of one window that lie inside the input, on one axis.
+struct PoolReach {
+  int64_t first;
+  int64_t count;
+  int64_t divisor;
+};
+
+// Some output rows of a plane with one channel. The windows are undilated, and 1 or 2 columns
+// apart.
+struct PoolPlane {
+  const float* x;
+  int64_t input_width;
+  std::span<const PoolReach> rows;
+  int64_t size;
+  int64_t stride;
+  int64_t before;
+  std::span<const float> column_divisors;  // One for each output column.
+  float* y;
+};
+
 // An interpolated position is a weighted sum of `count` successive input positions.
 struct Taps {
   int64_t first;
@@ -43,6 +63,13 @@ struct ResampleKernels {
   void (*pool_maximum)(const PoolRow<float>& row);
   void (*pool_maximum_uint8)(const PoolRow<uint8_t>& row);
   void (*pool_maximum_int8)(const PoolRow<int8_t>& row);
+
+  void (*pool_plane_sum)(const PoolPlane& plane);
+  void (*pool_plane_maximum)(const PoolPlane& plane);
+
+  // For each channel of some dense pixels: its mean, and the sum of its squared distances from
+  // that.
+  void (*moments)(const float* x, int64_t pixels, int64_t channels, float* means, float* squares);
 
   // y = the sum over k of weights[k] * rows[k], on `size` elements.
   void (*blend_rows)(const float* const* rows, const float* weights, int64_t count, float* y,

@@ -3,6 +3,7 @@
 #include <initializer_list>
 
 #include "passes/fold_into_convolutions.h"
+#include "passes/normalize_channels_last.h"
 #include "passes/recognize_activations.h"
 #include "passes/recognize_attention.h"
 #include "passes/recognize_norms.h"
@@ -22,6 +23,11 @@ Graph optimize(const Graph& graph) {
            recognize_rotary,
            recognize_softmax,
            recognize_attention,
+       }) {
+    current = pass(current);
+  }
+  if (has_convolutions_and_norms(current)) current = normalize_channels_last(current);
+  for (const Pass pass : {
            sink_transposes,
            recognize_quantized,
            fold_into_convolutions,

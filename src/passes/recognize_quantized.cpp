@@ -117,7 +117,7 @@ Value integer_product(const Node& node, IntegerOp op, int column_axis, const Dim
   return cast(sums, DType::kFloat32) * (x->scale * scale);
 }
 
-// A depthwise convolution has too little arithmetic to gain, and stays in float32.
+// A depthwise convolution has no dot products to gain from, so its arithmetic stays in float32.
 Value integer_convolution(const Node& node) {
   const Conv& op = *node.as<Conv>();
   const Value weights = node.input(1);

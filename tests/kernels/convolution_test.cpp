@@ -103,7 +103,10 @@ class Trial {
   void run_with(const ConvProblem& problem, const Threads& threads) const {
     Floats packed(Algorithm::packed_size(case_.filter));
     Algorithm::pack(case_.filter, weights_.data(), packed.data(), threads);
-    Algorithm(case_.filter, packed.data()).run(problem, threads);
+    const Algorithm algorithm(case_.filter, packed.data());
+    algorithm.run(problem, threads);
+    // A large Winograd filter is streamed in the first run, and kept from the second.
+    if (threads.count() == 2) algorithm.run(problem, threads);
   }
 
   Floats run(int threads) const {
@@ -291,7 +294,9 @@ std::vector<std::pair<Case, int>> winograd_cases() {
           {square(16, 16, 3, 31, 42), 1},
           {square(40, 72, 3, 14, 15), 1},
           {dilated(square(24, 32, 3, 23, 25), 3), 1},
+          {square(144, 176, 3, 12, 16), 1},
           {line(32, 40, 3, 700), 2},
+          {line(144, 180, 5, 270), 3},
           {dilated(line(35, 32, 5, 131), 2), 3},
           {dilated(line(32, 70, 7, 245), 12), 4},
           {halving(square(64, 80, 3, 29, 39)), 5}};
@@ -304,6 +309,57 @@ TEST(Convolution, Winograd) {
     c.batch = 2;
     c.activation = {Activation::Kind::kTanh};
     Trial(c).check();
+  }
+}
+
+struct Layer {
+  Layer(const FilterShape& shape, const ImageLayout& from, const ImageLayout& to)
+      : packed(Convolution::packed_size(shape)),
+        bias(random_floats(shape.groups * shape.outputs)),
+        convolution(shape, packed.data()),
+        problem{.from = from,
+                .to = to,
+                .padding = {0, shape.axes[1].size / 2, shape.axes[2].size / 2},
+                .epilogue = {.bias = bias.data()}} {
+    const Floats weights = random_floats(shape.groups * shape.outputs * shape.depth());
+    Convolution::pack(shape, weights.data(), packed.data(), Threads(1));
+  }
+
+  Floats run(const Floats& input) const {
+    Floats output(problem.to.batch.stride);
+    ConvProblem whole = problem;
+    whole.input = input.data();
+    whole.output = output.data();
+    convolution.run(whole, Threads(1));
+    return output;
+  }
+
+  Floats packed;
+  Floats bias;
+  Convolution convolution;
+  ConvProblem problem;
+};
+
+TEST(Convolution, ChainsHaveTheBitsOfTheirStages) {
+  for (const auto& [size, channels] : {std::pair<int64_t, int64_t>{7, 336}, {53, 72}}) {
+    const auto image = [size = size](int64_t depth) {
+      return ImageLayout::dense(1, {1, size, size}, depth);
+    };
+    const Layer expand({1, 10, channels}, image(10), image(channels));
+    const Layer spread({channels, 1, 1, {{{}, {5}, {3}}}}, image(channels), image(channels));
+    const Layer project({1, channels, 10}, image(channels), image(10));
+    const Floats input = random_floats(size * size * 10);
+    const Floats expected = project.run(spread.run(expand.run(input)));
+    for (const int threads : {1, 2, 5}) {
+      Floats output(expected.size());
+      std::array<ChainStage, 3> stages = {{{&expand.convolution, expand.problem},
+                                           {&spread.convolution, spread.problem},
+                                           {&project.convolution, project.problem}}};
+      stages.front().problem.input = input.data();
+      stages.back().problem.output = output.data();
+      run_chain(stages, Threads(threads));
+      ASSERT_EQ(output, expected);
+    }
   }
 }
 

@@ -1,10 +1,13 @@
 #include "cpu/passes/fuse_quantized.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "cpu/epilogue.h"
 #include "cpu/fused_quantized.h"
 #include "cpu/passes/merge_block_matmuls.h"
+#include "ir/remarks.h"
+#include "kernels/convolution.h"
 #include "ops/movement.h"
 #include "ops/quantize.h"
 #include "passes/match.h"
@@ -82,12 +85,24 @@ bool take_over_clamp(Requantization& how, const Activation& activation) {
   return true;
 }
 
+// Divides the constant terms of a linear epilogue by the scale, which spares dividing each result.
+void count_in_steps(OpenProduct& product, const EpilogueTerms& terms) {
+  Value& multipliers = product.operands[Fused::kMultipliers];
+  if (terms.residual || terms.scale || product.op.activation != Activation()) return;
+  if (!is_moderate(multipliers) || (terms.bias && !is_moderate(terms.bias))) return;
+  const double scale = product.op.requantization->to.scale;
+  multipliers = multipliers / scale;
+  if (terms.bias) product.operands[Fused::kEpilogueOperands] = terms.bias / scale;
+  product.op.is_in_steps = true;
+}
+
 Value absorb_requantization(Value floats, Requantization how) {
   std::optional<OpenProduct> product = OpenProduct::of(floats, floats.dtype() == DType::kFloat32);
   if (!product) return {};
   const EpilogueTerms terms = EpilogueTerms::of(floats.node(), Fused::kEpilogueOperands, {});
   if (!terms.scale && take_over_clamp(how, product->op.activation)) product->op.activation = {};
   product->op.requantization = how;
+  count_in_steps(*product, terms);
   return product->rebuilt();
 }
 
@@ -112,11 +127,87 @@ Value absorb_quantized_sum(Value sum, Requantization how) {
   return {};
 }
 
+// If `value` is `function` of something and a constant for each column, and has no other use, steps
+// back to that something and returns the constant.
+Value take_columns(Value& value, ScalarFunction function) {
+  if (!is_from(value, function) || !value.has_one_use()) return {};
+  for (const auto& [operand, term] : both_orders(value)) {
+    if (!has_shape_of(operand, value) || !is_moderate(term)) continue;
+    const Value columns = as_columns(term, operand);
+    if (!columns) continue;
+    value = operand;
+    return cast(columns, DType::kFloat32);
+  }
+  return {};
+}
+
+// Whether every sum of a depthwise convolution, with its bias, is an integer that float32 holds.
+bool has_exact_sums(Value weights, Value bias, const ByteCoding& from) {
+  constexpr float kHalfOfExact = 0x1p23F;
+  const auto taps = static_cast<float>(weights.type().count().value() / weights.dim(0).value());
+  const auto are_integers_under = [](Value values, float limit) {
+    return std::ranges::all_of(to_vector<float>(evaluate(values)), [&](float value) {
+      return std::abs(value) < limit && value == std::trunc(value);
+    });
+  };
+  return from.scale == 1 && are_integers_under(weights, kHalfOfExact / 255 / taps) &&
+         (!bias || are_integers_under(bias, kHalfOfExact));
+}
+
+// A network's input is dequantised before it becomes channels-last.
+Value before_transpose(Value x) {
+  return x.from<Transpose>() != nullptr ? x.operand(0) : x;
+}
+
+bool is_depthwise_on_codes(Value sums) {
+  const Conv* op = sums.from<Conv>();
+  if (op == nullptr || op->window.rank() > kernels::kConvAxes) return false;
+  const Value weights = sums.operand(1);
+  return before_transpose(sums.operand(0)).from<Dequantize>() != nullptr && weights.is_constant() &&
+         weights.dim(0).is(op->groups) && weights.dim(1).is(1) && !weights.type().count().is(0) &&
+         op->groups >= kernels::DepthwiseCodes::kFewestChannels;
+}
+
+// Matches `clamp((sums + bias) * factor)`. QLinearConv adds its bias in int32, between two casts.
+Value absorb_into_depthwise(Value floats, Requantization how) {
+  const std::optional<Activation> activation = activation_of(floats.node());
+  if (activation && floats.has_one_use() && take_over_clamp(how, *activation)) {
+    floats = floats.operand(0);
+  }
+  Value factor = take_columns(floats, ScalarFunction::kMultiply);
+  const bool is_integer = floats.from<Cast>() && floats.operand(0).dtype() == DType::kInt32;
+  Value sums = is_integer ? floats.operand(0) : floats;
+  Value bias = take_columns(sums, ScalarFunction::kAdd);
+  if (is_integer && sums.from<Cast>()) sums = sums.operand(0);
+  if (!is_depthwise_on_codes(sums)) return {};
+  const Value image = before_transpose(sums.operand(0));
+  const Value weights = sums.operand(1);
+  const std::optional<ByteCoding> from = constant_coding(image.node());
+  if (!from || !sums.has_one_use() || !is_moderate(weights) ||
+      (is_integer && !has_exact_sums(weights, bias, *from))) {
+    remark(sums.node(),
+           "runs in float32: it has other users, or its scales are not plain constants");
+    return {};
+  }
+  const auto filled = [&](double value) {
+    return full(sums.graph(), {weights.dim(0)}, value, DType::kFloat32);
+  };
+  bias = bias ? bias / from->scale : filled(0);
+  factor = (factor ? factor : filled(1)) * (double{from->scale} / how.to.scale);
+  if (!is_moderate(factor)) return {};
+  const auto* moved = sums.operand(0).from<Transpose>();
+  const Value codes =
+      moved != nullptr ? transpose(image.operand(0), moved->permutation) : image.operand(0);
+  return emit(QuantizedDepthwise{*sums.from<Conv>(), *from, how}, {codes, weights, bias, factor});
+}
+
 Value absorb_quantize(const Node& node) {
   const std::optional<ByteCoding> coding = constant_coding(node);
   if (!coding) return {};
-  const Value fused = absorb_requantization(node.input(0), {*coding});
-  return fused ? fused : absorb_quantized_sum(node.input(0), {*coding});
+  for (const auto absorb : {absorb_requantization, absorb_quantized_sum, absorb_into_depthwise}) {
+    if (const Value fused = absorb(node.input(0), {*coding})) return fused;
+  }
+  return {};
 }
 
 Value fuse(const Node& node) {

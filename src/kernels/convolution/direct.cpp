@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "kernels/convolution/pixel_tiles.h"
+#include "kernels/convolution/regions.h"
 #include "kernels/dispatch.h"
 #include "kernels/gemm_kernels.h"
 
@@ -16,7 +17,6 @@ namespace {
 constexpr int64_t kCachedWeights = 48 << 10;  // These three count floats.
 constexpr int64_t kSmallBlockInputs = 3 << 10;
 constexpr int64_t kLargeBlockInputs = 48 << 10;
-constexpr int64_t kPieceDepth = 256;
 constexpr int64_t kFewestBlockPixels = 24;
 constexpr int64_t kFewestLargeBlockPixels = 64;
 constexpr int64_t kMostBlockPixels = 256;
@@ -60,29 +60,58 @@ int tile_pixels_for(const Panel& widest) {
 
 // Fills the rows of a panel that belong to `count` inputs from `first`.
 void pack_inputs(const FilterShape& shape, const WeightView& source, const Panel& panel,
-                 int64_t first, int64_t count, float* packed) {
+                 int64_t first, int64_t count, std::byte* packed) {
   const auto [lowest, highest] = std::ranges::minmax(source.tap_offsets);
-  const float* from = source.data + panel.first_output / shape.outputs * source.group_stride +
-                      panel.first_output % shape.outputs * source.output_stride +
-                      first * source.input_stride;
+  const int64_t size = source.data.element_size();
+  const FilterData from = source.data.at(panel.first_output / shape.outputs * source.group_stride +
+                                         panel.first_output % shape.outputs * source.output_stride +
+                                         first * source.input_stride);
   // Where the taps of successive inputs are adjacent, one vectorised transposition serves them all.
   const bool is_dense = lowest == 0 && highest + 1 == source.input_stride;
   const int64_t rows = is_dense ? count * source.input_stride : 0;
-  const Scratch turned(rows * panel.columns * sizeof(float));
+  const Scratch turned(rows * panel.columns * size);
   const auto copy = active<MatrixCopyKernels>().copy;
-  copy({sizeof(float), rows, panel.columns, from, 1, source.output_stride, turned.as<float>(),
+  copy({size, rows, panel.columns, from.data, 1, source.output_stride, turned.as<void>(),
         panel.columns});
+  const FilterData taps = is_dense ? FilterData(turned.as<void>(), from.dtype) : from;
   const int64_t scale = is_dense ? panel.columns : 1;
   for (int64_t tap = 0; tap < shape.taps(); ++tap) {
-    float* target = packed + (tap * shape.inputs + first) * panel.width;
-    if (panel.columns < panel.width) std::fill_n(target, count * panel.width, 0.0F);
-    copy({.rows = count,
+    std::byte* target = packed + (tap * shape.inputs + first) * panel.width * size;
+    if (panel.columns < panel.width) std::fill_n(target, count * panel.width * size, std::byte{0});
+    copy({.element_size = size,
+          .rows = count,
           .columns = panel.columns,
-          .source = (is_dense ? turned.as<float>() : from) + source.tap_offsets[tap] * scale,
+          .source = taps.at(source.tap_offsets[tap] * scale).data,
           .row_stride = source.input_stride * scale,
           .column_stride = is_dense ? 1 : source.output_stride,
           .target = target,
           .target_stride = panel.width});
+  }
+}
+
+void stage_pixels(const Prologue& prologue, int64_t begin, int64_t end, float* target,
+                  int64_t stride) {
+  while (begin < end) {
+    const int64_t image = begin / prologue.image_pixels;
+    const int64_t pixels = std::min(end, (image + 1) * prologue.image_pixels) - begin;
+    int64_t channel = 0;
+    for (const InputPart& part : prologue.parts) {
+      const auto term = [&](const float* first, int64_t offset = 0) {
+        return first != nullptr ? first + offset + channel : nullptr;
+      };
+      active<DirectConvKernels>().stage(
+          {.part = {part.data + begin * part.pixel_stride, part.pixel_stride, part.channels},
+           .pixels = pixels,
+           .centre = term(prologue.centre),
+           .scale = term(prologue.scale, image * prologue.scale_image_stride),
+           .shift = term(prologue.shift),
+           .activation = prologue.activation,
+           .target = target + channel,
+           .target_stride = stride});
+      channel += part.channels;
+    }
+    begin += pixels;
+    target += pixels * stride;
   }
 }
 
@@ -93,7 +122,7 @@ std::span<const Panel> share_of(std::span<const Panel> panels, int64_t part, int
   return {panels.data() + count * part / parts, panels.data() + count * (part + 1) / parts};
 }
 
-DirectFilter::DirectFilter(const FilterShape& shape, const float* packed)
+DirectFilter::DirectFilter(const FilterShape& shape, FilterData packed)
     : shape_(shape),
       by_dot_products_(suits_dot_products(shape)),
       panels_(cut_panels(shape, by_dot_products_)),
@@ -101,7 +130,7 @@ DirectFilter::DirectFilter(const FilterShape& shape, const float* packed)
       weights_(packed),
       zeros_(shape.groups * shape.inputs) {}
 
-void DirectFilter::pack(const WeightView& source, float* packed, const Threads& threads) const {
+void DirectFilter::pack(const WeightView& source, void* packed, const Threads& threads) const {
   // A few inputs at a time, so that the lines of the source are used up while they are cached.
   const int64_t block = std::max<int64_t>(128 / shape_.taps(), 1);
   const int64_t blocks = ceil_div(shape_.inputs, block);
@@ -110,7 +139,8 @@ void DirectFilter::pack(const WeightView& source, float* packed, const Threads& 
       const Panel& panel = panels_[i / blocks];
       const int64_t first = i % blocks * block;
       pack_inputs(shape_, source, panel, first, std::min(block, shape_.inputs - first),
-                  packed + panel.position * shape_.depth());
+                  static_cast<std::byte*>(packed) +
+                      panel.position * shape_.depth() * source.data.element_size());
     }
   });
 }
@@ -141,13 +171,31 @@ void DirectFilter::run(const ConvProblem& given, const Threads& threads) const {
   const Threads team(wanted_tasks > 1 ? threads.count() : 1);
   const int64_t block = block_pixels(pixels, team.count(), wanted_tasks);
   const int64_t blocks = ceil_div(pixels, block);
+  // Each task that shares a block would stage it again.
+  const bool has_enough =
+      team.count() == 1 || (problem.prologue != nullptr && blocks >= int64_t{2} * team.count());
   const int64_t parts =
-      team.count() == 1 ? 1 : std::min(ceil_div(wanted_tasks, blocks), std::ssize(panels_));
+      has_enough ? 1 : std::min(ceil_div(wanted_tasks, blocks), std::ssize(panels_));
   team.for_each(blocks * parts, [&](int64_t task) {
     const int64_t begin = task / parts * block;
-    run_block(problem, begin, std::min(begin + block, pixels),
-              share_of(panels_, task % parts, parts));
+    const int64_t end = std::min(begin + block, pixels);
+    const std::span<const Panel> panels = share_of(panels_, task % parts, parts);
+    if (problem.prologue != nullptr) return run_staged_block(problem, begin, end, panels);
+    run_block(problem, begin, end, panels);
   });
+}
+
+// The problem is one long row.
+void DirectFilter::run_staged_block(const ConvProblem& problem, int64_t begin, int64_t end,
+                                    std::span<const Panel> panels) const {
+  const int64_t stride = spread_stride(shape_.inputs);
+  const Scratch staged((end - begin) * stride * sizeof(float));
+  stage_pixels(*problem.prologue, begin, end, staged.as<float>(), stride);
+  ConvProblem block = problem;
+  block.input = staged.as<float>();
+  block.from = ImageLayout::dense(1, {1, 1, end - begin}, stride);
+  keep_outputs(block, kConvAxes - 1, 0, begin, end - begin);
+  run_block(block, 0, end - begin, panels);
 }
 
 void DirectFilter::run_block(const ConvProblem& problem, int64_t begin, int64_t end,
@@ -157,8 +205,13 @@ void DirectFilter::run_block(const ConvProblem& problem, int64_t begin, int64_t 
                        .tile_count = tiles.count_with_repeats(),
                        .depth = shape_.depth(),
                        .tap_depth = shape_.inputs,
-                       .output_stride = pixel_stride(problem.to),
-                       .prefetch = end - begin > kMostTilePixels && packed_size() > kCachedWeights};
+                       .output_stride = pixel_stride(problem.to)};
+  const int64_t step =
+      ceil_div(product.depth, std::max<int64_t>(ceil_div(product.depth, kPieceDepth), 1));
+  // A small map uses even a small filter too briefly to hide its first reading.
+  const int64_t cached =
+      problem.to.pixels() > kMostBlockPixels ? kCachedWeights : kSmallBlockInputs;
+  const bool prefetch = end - begin > kMostTilePixels && packed_size() > cached;
   for (const Panel& panel : panels) {
     product.input_offset = panel.first_input;
     product.weights = weights(panel);
@@ -168,18 +221,21 @@ void DirectFilter::run_block(const ConvProblem& problem, int64_t begin, int64_t 
     if (by_dot_products_) {
       active<DirectConvKernels>().dot(product);
     } else {
-      multiply_in_pieces(product, kPieceDepth);
+      multiply_in_pieces(product, product.weights, panel.width, step, prefetch);
     }
   }
 }
 
-void multiply_in_pieces(PanelProduct& product, int64_t most_depth) {
-  const int64_t step =
-      ceil_div(product.depth, std::max<int64_t>(ceil_div(product.depth, most_depth), 1));
+void multiply_in_pieces(PanelProduct& product, FilterData panel, int64_t width, int64_t step,
+                        bool prefetch) {
   product.end = 0;
   do {
     product.begin = product.end;
     product.end = std::min(product.begin + step, product.depth);
+    product.weights = panel.at(product.begin * width);
+    product.next = panel.at(product.end * width).data;
+    product.next_bytes =
+        prefetch ? (product.end - product.begin) * width * panel.element_size() : 0;
     active<DirectConvKernels>().multiply(product);
   } while (product.end < product.depth);
 }

@@ -18,10 +18,10 @@ struct Panel {
 
 class DirectFilter {
  public:
-  DirectFilter(const FilterShape& shape, const float* packed);
+  DirectFilter(const FilterShape& shape, FilterData packed);
 
   int64_t packed_size() const { return total_width() * shape_.depth(); }
-  void pack(const WeightView& source, float* packed, const Threads& threads) const;
+  void pack(const WeightView& source, void* packed, const Threads& threads) const;
 
   const FilterShape& shape() const { return shape_; }
   std::span<const Panel> panels() const { return panels_; }
@@ -29,8 +29,10 @@ class DirectFilter {
   int tile_pixels() const { return tile_pixels_; }
   const float* zeros() const { return zeros_.data(); }
 
-  const float* weights(const Panel& panel) const {
-    return weights_ + panel.position * shape_.depth();
+  bool is_by_dot_products() const { return by_dot_products_; }
+
+  FilterData weights(const Panel& panel) const {
+    return weights_.at(panel.position * shape_.depth());
   }
 
   void run(const ConvProblem& problem, const Threads& threads) const;
@@ -40,18 +42,31 @@ class DirectFilter {
                  std::span<const Panel> panels) const;
 
  private:
+  void run_staged_block(const ConvProblem& problem, int64_t begin, int64_t end,
+                        std::span<const Panel> panels) const;
   int64_t block_pixels(int64_t pixels, int threads, int64_t tasks) const;
 
   FilterShape shape_;
   bool by_dot_products_;
   std::vector<Panel> panels_;
   int tile_pixels_;
-  const float* weights_;
+  FilterData weights_;
   std::vector<float> zeros_;
 };
 
-// Does a whole product, in equal parts of its depth.
-void multiply_in_pieces(PanelProduct& product, int64_t most_depth);
+// The direct algorithm adds longer sums in pieces, through the output.
+constexpr int64_t kPieceDepth = 256;
+
+// Does a whole product with a panel of `width` columns, `step` of its depth at a time. With
+// `prefetch`, each part fetches the weights that follow it.
+void multiply_in_pieces(PanelProduct& product, FilterData panel, int64_t width, int64_t step,
+                        bool prefetch);
+
+// An odd number of cache lines, so that rows this far apart fall in different sets of the cache.
+inline int64_t spread_stride(int64_t floats) {
+  constexpr int64_t kFloatsInLine = 16;
+  return (ceil_div(floats, kFloatsInLine) | 1) * kFloatsInLine;
+}
 
 // The `part`th of `parts` nearly equal shares.
 std::span<const Panel> share_of(std::span<const Panel> panels, int64_t part, int64_t parts);

@@ -58,7 +58,7 @@ struct PanelProduct {
   std::span<const PixelTile> tiles;
   int64_t tile_count = 0;    // With the repeats.
   int64_t input_offset = 0;  // Added to every pointer of a run.
-  const float* weights = nullptr;
+  FilterData weights;        // From `begin` on.
   int64_t columns = 0;
   int64_t depth = 0;
   int64_t tap_depth = 0;
@@ -72,13 +72,27 @@ struct PanelProduct {
   int64_t output_stride = 0;
   Epilogue epilogue;
 
-  // Whether to fetch the weights that follow this part, which are the next to be used.
-  bool prefetch = false;
+  // What to fetch from memory meanwhile.
+  const void* next = nullptr;
+  int64_t next_bytes = 0;
+};
+
+// Some pixels of one image in one part of a Prologue. The terms begin at the part's first channel.
+struct StagedRows {
+  InputPart part;
+  int64_t pixels;
+  const float* centre;
+  const float* scale;
+  const float* shift;
+  Activation activation;
+  float* target;
+  int64_t target_stride;
 };
 
 struct DirectConvKernels {
   int lanes;
   int registers;
+  bool widens_cheaply;  // Whether a vector of float16 is widened by one instruction.
 
   // The panel is [depth][columns, rounded up to whole vectors].
   void (*multiply)(const PanelProduct& product);
@@ -89,13 +103,21 @@ struct DirectConvKernels {
   // Makes `pixels` dense pixels from a source with any strides.
   void (*interleave)(const float* source, int64_t pixel_stride, int64_t channel_stride,
                      int64_t pixels, int64_t channels, float* target);
+
+  void (*stage)(const StagedRows& rows);
+};
+
+// Also for groups of a power of two channels, in and out, that share vectors.
+struct DepthwiseFilter {
+  FilterShape shape;
+  const float* weights;  // [taps][inputs of a group][channels]
+  int64_t row_stride = shape.groups * shape.outputs;
 };
 
 struct DepthwiseKernels {
-  // Also for groups of a power of two channels, in and out, that share vectors. The weights are
-  // [taps][inputs of a group][channels].
-  void (*convolve)(const FilterShape& shape, const float* weights, const ConvProblem& problem,
-                   const Threads& threads);
+  // `codes` is null for floats.
+  void (*convolve)(const DepthwiseFilter& filter, const ConvProblem& problem,
+                   const DepthwiseCodes* codes, const Threads& threads);
 };
 
 // Winograd's algorithm along one axis: a tile has `points` inputs, and takes as many products.
@@ -139,15 +161,18 @@ struct WinogradBlock {
   int64_t row_step;  // Between the pixels of a tile, in the image.
   int64_t column_step;
 
-  // [position][tile][channel]
+  // [piece][position][tile][channel]. A piece has 2^piece_bits channels; sums are in one piece.
   float* transformed;
   int64_t position_stride;
   int64_t tile_stride;
+  int piece_bits = 62;
+  int64_t piece_stride = 0;
 };
 
 struct WinogradTransforms {
   // From [taps][count] to [positions][count], for whole vectors.
-  void (*filter)(const float* taps, int64_t count, float* target);
+  void (*filter)(FilterData taps, int64_t tap_stride, int64_t count, float* target,
+                 int64_t position_stride);
 
   // There is at least a vector of channels. `zeros` stands in for a pixel of padding.
   void (*input)(const WinogradBlock& block, const float* image, const float* zeros);

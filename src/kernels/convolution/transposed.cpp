@@ -52,7 +52,7 @@ int64_t for_phases(const FilterShape& whole,
   return offset;
 }
 
-WeightView weights_of_phase(const FilterShape& whole, const PhaseBox& taps, const float* weights) {
+WeightView weights_of_phase(const FilterShape& whole, const PhaseBox& taps, FilterData weights) {
   WeightView view{.data = weights,
                   .group_stride = whole.outputs * whole.depth(),
                   .output_stride = whole.taps(),
@@ -76,20 +76,21 @@ int64_t TransposedConvolution::packed_size(const FilterShape& shape) {
   return for_phases(shape, [](const PhaseBox&, const FilterShape&, int64_t) {});
 }
 
-void TransposedConvolution::pack(const FilterShape& shape, const float* weights, float* packed,
+void TransposedConvolution::pack(const FilterShape& shape, FilterData weights, void* packed,
                                  const Threads& threads) {
   for_phases(shape, [&](const PhaseBox& taps, const FilterShape& filter, int64_t offset) {
-    Convolution::pack(filter, weights_of_phase(shape, taps, weights), packed + offset, threads);
+    void* target = static_cast<std::byte*>(packed) + offset * weights.element_size();
+    Convolution::pack(filter, weights_of_phase(shape, taps, weights), target, threads);
   });
 }
 
-TransposedConvolution::TransposedConvolution(const FilterShape& shape, const float* packed)
+TransposedConvolution::TransposedConvolution(const FilterShape& shape, FilterData packed)
     : shape_(shape) {
   for (const FilterAxis& axis : shape.axes) {
     has_gaps_ = has_gaps_ || std::ssize(phases_along(axis)) < axis.stride;
   }
   for_phases(shape, [&](const PhaseBox& taps, const FilterShape& filter, int64_t offset) {
-    Phase phase{.convolution = Convolution(filter, packed + offset)};
+    Phase phase{.convolution = Convolution(filter, packed.at(offset))};
     for (int axis = 0; axis < kConvAxes; ++axis) {
       const int64_t distance = taps[axis].last * shape.axes[axis].dilation;
       phase.axes[axis] = {distance % shape.axes[axis].stride, distance / shape.axes[axis].stride};

@@ -2,6 +2,7 @@
 // dilation, it takes from a quarter to a half of the multiplications; for 3x3 with stride 2, 70%.
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "base/memory.h"
@@ -12,22 +13,34 @@ namespace azl::kernels {
 // The one of kWinogradForms that makes this convolution fastest, unless the direct algorithm does.
 std::optional<int> best_winograd_form(const FilterShape& shape, const ImageLayout& output);
 
+// When a filter is transformed a piece at a time as it is used, instead of being kept transformed.
+// The results have the same bits either way.
+enum class Streaming : uint8_t { kNever, kAtFirst, kAlways };
+
 class WinogradFilter {
  public:
   // `direct` must outlive this filter.
-  WinogradFilter(const DirectFilter& direct, int form, const Threads& threads);
+  WinogradFilter(const DirectFilter& direct, int form);
 
-  void run(const ConvProblem& problem, const Threads& threads) const;
+  Streaming streaming(const ImageLayout& output) const;
+
+  // The whole filter: [panel][position][input][width].
+  std::unique_ptr<Buffer> transform(const Threads& threads) const;
+
+  // `transformed` is null to stream the filter, where `streaming` allows.
+  void run(const ConvProblem& problem, const float* transformed, const Threads& threads) const;
 
  private:
   class Block;
 
-  float* weights(const Panel& panel) const;
+  int64_t transformed_size() const;
+  int64_t panel_offset(const Panel& panel) const;
+  int64_t position_stride(const Panel& panel) const;
+  int64_t block_count(int64_t tiles, bool streams, int64_t threads) const;
 
   const DirectFilter& direct_;
   WinogradForm form_;
   const WinogradTransforms& transforms_;
-  Buffer weights_;  // [panel][position][input][width]
 };
 
 }  // namespace azl::kernels

@@ -63,14 +63,18 @@ class Quantizer {
     high_ = splat(high);
   }
 
+  HWY_INLINE Floats steps(Floats x) const { return hn::Div(x, scale_); }
+
   // The low byte of each lane is its code.
-  HWY_INLINE Int32s codes(Floats x) const {
-    return hn::Add(hn::BitCast(Int32Tag(), offset_steps(x)), zero_);
+  HWY_INLINE Int32s codes(Floats x) const { return codes_of_steps(steps(x)); }
+
+  HWY_INLINE Int32s codes_of_steps(Floats steps) const {
+    return hn::Add(hn::BitCast(Int32Tag(), offset_steps(steps)), zero_);
   }
 
-  // What the codes of `x` stand for.
-  HWY_INLINE Floats rounded(Floats x) const {
-    return hn::Mul(hn::Sub(offset_steps(x), splat(kRounder)), scale_);
+  // What the codes for `steps` stand for.
+  HWY_INLINE Floats value_of_steps(Floats steps) const {
+    return hn::Mul(hn::Sub(offset_steps(steps), splat(kRounder)), scale_);
   }
 
  private:
@@ -78,9 +82,8 @@ class Quantizer {
   static constexpr float kRounder = 0x1.8p23F;
 
   // NaN gives the lower bound.
-  HWY_INLINE Floats offset_steps(Floats x) const {
-    const Floats steps = at_least(low_, hn::Div(x, scale_));
-    return hn::Add(at_most(high_, steps), splat(kRounder));
+  HWY_INLINE Floats offset_steps(Floats steps) const {
+    return hn::Add(at_most(high_, at_least(low_, steps)), splat(kRounder));
   }
 
   Floats scale_;
@@ -89,21 +92,24 @@ class Quantizer {
   Floats high_;
 };
 
+// A byte in the low bits of 2^23 is a float, so one subtraction both converts and centres it.
 class Dequantizer {
  public:
   HWY_INLINE explicit Dequantizer(const ByteCoding& coding)
       : scale_(splat(coding.scale)),
-        flip_(hn::Set(Int32Tag(), coding.is_signed ? 128 : 0)),
-        zero_(hn::Set(Int32Tag(), coding.zero + (coding.is_signed ? 128 : 0))) {}
+        pattern_(hn::Set(Int32Tag(), 0x4B000000 + (coding.is_signed ? 128 : 0))),
+        zero_(splat(0x1p23F + static_cast<float>(coding.zero + (coding.is_signed ? 128 : 0)))) {}
 
-  HWY_INLINE Floats values(Int32s bytes) const {
-    return hn::Mul(hn::ConvertTo(FloatTag(), hn::Sub(hn::Xor(bytes, flip_), zero_)), scale_);
+  HWY_INLINE Floats steps(Int32s bytes) const {
+    return hn::Sub(hn::BitCast(FloatTag(), hn::Xor(bytes, pattern_)), zero_);
   }
+
+  HWY_INLINE Floats values(Int32s bytes) const { return hn::Mul(steps(bytes), scale_); }
 
  private:
   Floats scale_;
-  Int32s flip_;
-  Int32s zero_;
+  Int32s pattern_;
+  Floats zero_;
 };
 
 }  // namespace azl::kernels::AZL_TARGET

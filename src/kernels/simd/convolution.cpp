@@ -11,8 +11,10 @@ namespace {
 
 constexpr int kMostVectors = kRegisters == 32 ? 4 : 3;
 
+constexpr bool kWidensCheaply = kIsa == Isa::kAvx512 || kIsa == Isa::kAvx2 || kIsa == Isa::kNeon;
+
 // Adds one tile's runs, as far as they lie in the product's part of the depth.
-template <int kPixels, int kVectors>
+template <int kPixels, int kVectors, class Weight>
 HWY_INLINE void add_runs(Tile<kPixels, kVectors>& tile, const PanelProduct& product,
                          std::span<const InputRun> runs, int64_t input_offset, Prefetch prefetch) {
   constexpr int kWidth = kVectors * kLanes;
@@ -23,8 +25,14 @@ HWY_INLINE void add_runs(Tile<kPixels, kVectors>& tile, const PanelProduct& prod
     const int64_t offset = input_offset + begin - run.begin;
     const float* inputs[kPixels];
     AZL_UNROLL for (int i = 0; i < kPixels; ++i) inputs[i] = run.pixels[i] + offset;
-    const float* weights = product.weights + begin * kWidth;
-    if (prefetch.step == 0) {
+    const Weight* weights =
+        static_cast<const Weight*>(product.weights.data) + (begin - product.begin) * kWidth;
+    if constexpr (!std::is_same_v<Weight, float>) {
+      for (int64_t k = 0; k < depth; ++k) {
+        __builtin_prefetch(advanced(prefetch.start, k * prefetch.step), 0, 2);
+        tile.step(inputs, k, weights + k * kWidth);
+      }
+    } else if (prefetch.step == 0) {
       tile.multiply_add(inputs, weights, kWidth, depth);
     } else if (prefetch.step <= kCacheLine) {
       tile.multiply_add(inputs, weights, kWidth, depth, prefetch);
@@ -47,7 +55,14 @@ HWY_NOINLINE void multiply_tile(const PanelProduct& product, const PixelTile& pi
   const int64_t offset = pixels.output_offset + repeat * kPixels * stride;
   Tile<kPixels, kVectors> tile;
   tile.clear();
-  add_runs(tile, product, pixels.runs, product.input_offset + repeat * pixels.input_step, prefetch);
+  const int64_t input_offset = product.input_offset + repeat * pixels.input_step;
+  if (!kWidensCheaply || HWY_LIKELY(product.weights.dtype == DType::kFloat32)) {
+    add_runs<kPixels, kVectors, float>(tile, product, pixels.runs, input_offset, prefetch);
+  } else if (product.weights.dtype == DType::kFloat16) {
+    add_runs<kPixels, kVectors, Float16>(tile, product, pixels.runs, input_offset, prefetch);
+  } else {
+    add_runs<kPixels, kVectors, Bfloat16>(tile, product, pixels.runs, input_offset, prefetch);
+  }
   if (product.begin > 0) {
     AZL_UNROLL for (int pixel = 0; pixel < kPixels; ++pixel) {
       Tile<1, kVectors> earlier;
@@ -65,12 +80,14 @@ HWY_NOINLINE void multiply_tile(const PanelProduct& product, const PixelTile& pi
 
 template <int kVectors>
 void multiply_panel(const PanelProduct& product) {
-  constexpr int64_t kStepBytes = kVectors * kLanes * sizeof(float);
   constexpr int kMostPixels = tile_pixels(kRegisters, kVectors);
-  // The tiles take equal shares of the next weights to fetch, but no more than two lines a step.
-  const int64_t share = ceil_div(kStepBytes, product.tile_count);
-  Prefetch prefetch{product.weights + product.end * kVectors * kLanes,
-                    product.prefetch ? std::min<int64_t>(share, 2 * kCacheLine) : 0};
+  // The tiles take equal shares of what is to be fetched, but no more than two lines a step.
+  Prefetch prefetch{product.next, 0};
+  if (product.next_bytes > 0) {
+    const int64_t steps = product.tile_count * (product.end - product.begin);
+    const int64_t lines = product.weights.dtype == DType::kFloat32 ? 2 : 1;
+    prefetch.step = std::min(ceil_div(product.next_bytes, steps), lines * kCacheLine);
+  }
   for (const PixelTile& tile : product.tiles) {
     auto* multiply = multiply_tile<1, kVectors>;
     if (tile.pixels > 1) {
@@ -115,7 +132,7 @@ HWY_INLINE void dot_tile(const PanelProduct& product, const PixelTile& tile, int
     // Tap by tap, so that a pixel has the same terms in each lane however its runs are cut.
     for (int64_t tap = run.begin; tap < run.end; tap += product.tap_depth) {
       const auto add = [&](int64_t at, auto read) HWY_ATTR {
-        const Floats weights = read(product.weights + tap + at);
+        const Floats weights = read(static_cast<const float*>(product.weights.data) + tap + at);
         const int64_t offset =
             product.input_offset + repeat * tile.input_step + tap - run.begin + at;
         AZL_UNROLL for (int i = 0; i < kMostTilePixels; ++i) {
@@ -190,12 +207,47 @@ void interleave(const float* source, int64_t pixel_stride, int64_t channel_strid
   }
 }
 
+template <class Body>
+HWY_INLINE void stage_rows(const StagedRows& rows, const Body& staged) {
+  const int64_t tail = rows.part.channels % kLanes;
+  const int64_t body = rows.part.channels - tail;
+  const auto read_whole = [](const float* source) HWY_ATTR { return load(source); };
+  const auto read_tail = [tail](const float* source)
+                             HWY_ATTR { return load_partial(source, tail); };
+  for (int64_t pixel = 0; pixel < rows.pixels; ++pixel) {
+    const float* source = rows.part.data + pixel * rows.part.pixel_stride;
+    float* target = rows.target + pixel * rows.target_stride;
+    for (int64_t at = 0; at < body; at += kLanes)
+      store(staged(source, at, read_whole), target + at);
+    if (tail > 0) store_partial(staged(source, body, read_tail), target + body, tail);
+  }
+}
+
+void stage(const StagedRows& shared) {
+  const StagedRows rows = shared;  // A copy that no store can alias.
+  const bool clamps = rows.activation.kind == Activation::Kind::kClamp;
+  const Floats low = splat(rows.activation.alpha);
+  const Floats high = splat(rows.activation.beta);
+  stage_rows(rows, [&](const float* source, int64_t at, auto read) HWY_ATTR {
+    Floats x = read(source + at);
+    if (rows.centre != nullptr) x = hn::Sub(x, read(rows.centre + at));
+    if (rows.scale != nullptr) x = hn::Mul(x, read(rows.scale + at));
+    if (rows.shift != nullptr) x = hn::Add(x, read(rows.shift + at));
+    return clamps ? clamp(x, low, high) : x;
+  });
+  if (clamps) return;
+  activate_rows(rows.target, rows.pixels, rows.part.channels, rows.target_stride,
+                shared.activation);
+}
+
 }  // namespace
 }  // namespace azl::kernels::AZL_TARGET
 HWY_AFTER_NAMESPACE();
 
 AZL_EXPORT_KERNELS(DirectConvKernels, {.lanes = kLanes,
                                        .registers = kRegisters,
+                                       .widens_cheaply = kWidensCheaply,
                                        .multiply = multiply,
                                        .dot = dot,
-                                       .interleave = interleave})
+                                       .interleave = interleave,
+                                       .stage = stage})

@@ -206,30 +206,50 @@ HWY_NOINLINE void multiply_tile(const IntegerBlock& block, const ColumnTerms& te
 
 // ---- Epilogue ----
 
-void requantize(const IntegerBlock& block, const float* values, int64_t rows, int64_t offset) {
+// Calls `body(row, first column, count)` for each vector of the buffer.
+template <class Body>
+HWY_INLINE void for_buffer(int64_t rows, int64_t columns, const Body& body) {
+  for (int64_t row = 0; row < rows; ++row) {
+    if (columns < kPanelWidth) {
+      for_each_vector_of(columns, [&](int64_t at, auto lanes) HWY_ATTR { body(row, at, lanes); });
+      continue;
+    }
+    AZL_UNROLL for (int at = 0; at < kPanelWidth; at += kLanes) body(row, at, kLanes);
+  }
+}
+
+HWY_FLATTEN void requantize(const IntegerBlock& block, float* steps, int64_t rows, int64_t offset) {
   const IntegerEpilogue& epilogue = *block.epilogue;
   const Quantizer first(*epilogue.requantization);
-  const int64_t columns = block.columns;
   const int64_t stride = block.result_stride;
   uint8_t* target = static_cast<uint8_t*>(block.result) + offset;
+  if (!epilogue.is_in_steps) {
+    for_buffer(rows, block.columns, [&](int64_t row, int64_t at, int64_t /*lanes*/) HWY_ATTR {
+      float* values = steps + row * kPanelWidth + at;
+      store(first.steps(load(values)), values);
+    });
+  }
   if (epilogue.addend == nullptr) {
-    for (int64_t row = 0; row < rows; ++row, values += kPanelWidth, target += stride) {
-      for_each_vector_of(columns, [&](int64_t at, auto lanes) HWY_ATTR {
-        store_low_bytes(first.codes(load(values + at)), target + at, lanes);
-      });
-    }
+    for_buffer(rows, block.columns, [&](int64_t row, int64_t at, int64_t lanes) HWY_ATTR {
+      store_low_bytes(first.codes_of_steps(load(steps + row * kPanelWidth + at)),
+                      target + row * stride + at, lanes);
+    });
     return;
   }
+  // In two passes: one chain of dependent steps would be too long for the processor to overlap.
   const Dequantizer other(epilogue.addend_coding);
   const Quantizer second(epilogue.sum_requantization);
   const uint8_t* addend = epilogue.addend + offset;
-  for (int64_t row = 0; row < rows; ++row) {
-    for_each_vector_of(columns, [&](int64_t at, auto lanes) HWY_ATTR {
-      const Floats sum = hn::Add(first.rounded(load(values + row * kPanelWidth + at)),
-                                 other.values(load_bytes(addend + row * stride + at, lanes)));
-      store_low_bytes(second.codes(sum), target + row * stride + at, lanes);
-    });
-  }
+  for_buffer(rows, block.columns, [&](int64_t row, int64_t at, int64_t lanes) HWY_ATTR {
+    float* values = steps + row * kPanelWidth + at;
+    const Floats sum = hn::Add(first.value_of_steps(load(values)),
+                               other.values(load_bytes(addend + row * stride + at, lanes)));
+    store(second.steps(sum), values);
+  });
+  for_buffer(rows, block.columns, [&](int64_t row, int64_t at, int64_t lanes) HWY_ATTR {
+    store_low_bytes(second.codes_of_steps(load(steps + row * kPanelWidth + at)),
+                    target + row * stride + at, lanes);
+  });
 }
 
 void finish(const IntegerBlock& block, float* buffer, int64_t first_row, int64_t rows) {
@@ -304,7 +324,13 @@ void multiply(const IntegerBlock& block) {
         if (block.columns > kPanelWidth - kLanes) {
           return multiply_tile<Dot, rows, kTileVectors>(block, terms, row, 0, prefetch, target);
         }
-        for (int64_t column = 0; column < block.columns; column += kLanes) {
+        int64_t column = 0;
+        if constexpr (kTileVectors > 2) {
+          for (; column + kLanes < block.columns; column += int64_t{2} * kLanes) {
+            multiply_tile<Dot, rows, 2>(block, terms, row, column, prefetch, target);
+          }
+        }
+        for (; column < block.columns; column += kLanes) {
           multiply_tile<Dot, rows, 1>(block, terms, row, column, prefetch, target);
         }
       });

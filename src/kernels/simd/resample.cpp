@@ -6,6 +6,8 @@
 #include <cstring>
 #include <limits>
 
+#include "base/integers.h"
+#include "base/memory.h"
 #include "kernels/simd/math.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -118,6 +120,102 @@ void pool(const PoolRow<T>& row) {
   }
 }
 
+// Every `stride`th element, where that is 1 or 2.
+HWY_INLINE Floats load_spaced(const float* source, [[maybe_unused]] int64_t stride) {
+#if HWY_TARGET != HWY_SCALAR
+  if (stride == 2) return hn::ConcatEven(FloatTag(), load(source + kLanes), load(source));
+#endif
+  return load(source);
+}
+
+// The input rows under each output row are reduced to one padded line, and then the windows along
+// it. Several lines are made first, as a load that straddles two recent stores would wait for them.
+template <bool kSum>
+HWY_FLATTEN void pool_plane(const PoolPlane& shared) {
+  constexpr int64_t kBlockFloats = 2048;
+  constexpr float kNothing = kSum ? 0 : -kInfinity;
+  const PoolPlane plane = shared;  // A copy that no store can alias.
+  const int64_t width = std::ssize(plane.column_divisors);
+  const int64_t length = round_up(round_up(width, kLanes) * plane.stride + plane.size, kLanes);
+  const int64_t block = std::min(ceil_div(kBlockFloats, length), std::ssize(plane.rows));
+  const int64_t before = std::min(plane.before, length);
+  const int64_t inputs = std::min(plane.input_width, length - before);
+  const Scratch memory(block * length * sizeof(float));
+  float* lines = memory.as<float>();
+  for (int64_t i = 0; i < block * length; i += kLanes) store(splat(kNothing), lines + i);
+  const auto combine = [](Floats total, Floats x, float /*weight*/)
+                           HWY_ATTR { return kSum ? hn::Add(total, x) : maximum(total, x); };
+  const auto unchanged = [](Floats total) HWY_ATTR { return total; };
+  for (int64_t first = 0; first < std::ssize(plane.rows); first += block) {
+    const int64_t count = std::min(block, std::ssize(plane.rows) - first);
+    for (int64_t row = 0; row < count; ++row) {
+      const PoolReach reach = plane.rows[first + row];
+      const auto visit = [&](const auto& add) HWY_ATTR {
+        for (int64_t k = 0; k < reach.count; ++k)
+          add(plane.x + (reach.first + k) * plane.input_width, 1);
+      };
+      accumulate(FloatTag(), splat(kNothing), visit, combine, unchanged,
+                 lines + row * length + before, inputs);
+    }
+    for (int64_t row = 0; row < count; ++row) {
+      const Floats divisor = splat(static_cast<float>(plane.rows[first + row].divisor));
+      float* y = plane.y + (first + row) * width;
+      for (int64_t column = 0; column < width; column += kLanes) {
+        const float* taps = lines + row * length + column * plane.stride;
+        const int64_t lanes = std::min<int64_t>(kLanes, width - column);
+        Floats total = load_spaced(taps, plane.stride);
+        for (int64_t k = 1; k < plane.size; ++k) {
+          total = combine(total, load_spaced(taps + k, plane.stride), 1);
+        }
+        const float* divisors = &plane.column_divisors[column];
+        if (lanes == kLanes) {
+          store(kSum ? hn::Div(total, hn::Mul(divisor, load(divisors))) : total, y + column);
+          continue;
+        }
+        if (kSum)
+          total = hn::Div(total, hn::Mul(divisor, load_partial_or(splat(1), divisors, lanes)));
+        store_partial(total, y + column, lanes);
+      }
+    }
+  }
+}
+
+// The sum of `term(pixel)` over the pixels, in four independent chains.
+template <class Term>
+HWY_INLINE Floats sum_over(int64_t pixels, const Term& term) {
+  Floats a = splat(0);
+  Floats b = a;
+  Floats c = a;
+  Floats d = a;
+  int64_t pixel = 0;
+  for (; pixel + 4 <= pixels; pixel += 4) {
+    a = hn::Add(a, term(pixel));
+    b = hn::Add(b, term(pixel + 1));
+    c = hn::Add(c, term(pixel + 2));
+    d = hn::Add(d, term(pixel + 3));
+  }
+  for (; pixel < pixels; ++pixel) a = hn::Add(a, term(pixel));
+  return hn::Add(hn::Add(a, b), hn::Add(c, d));
+}
+
+HWY_FLATTEN void moments(const float* x, int64_t pixels, int64_t channels, float* means,
+                         float* squares) {
+  for (int64_t at = 0; at < channels; at += kLanes) {
+    const int64_t lanes = std::min<int64_t>(kLanes, channels - at);
+    const auto read = [&](int64_t pixel) HWY_ATTR {
+      const float* source = x + pixel * channels + at;
+      return lanes == kLanes ? load(source) : load_partial(source, lanes);
+    };
+    const Floats mean = hn::Div(sum_over(pixels, read), splat(static_cast<float>(pixels)));
+    const Floats total = sum_over(pixels, [&](int64_t pixel) HWY_ATTR {
+      const Floats distance = hn::Sub(read(pixel), mean);
+      return hn::Mul(distance, distance);
+    });
+    store_partial(mean, means + at, lanes);
+    store_partial(total, squares + at, lanes);
+  }
+}
+
 template <class Visit>
 HWY_INLINE void blend(const Visit& visit, float* y, int64_t size) {
   const auto combine = [](Floats total, Floats x, float weight)
@@ -224,6 +322,9 @@ AZL_EXPORT_KERNELS(ResampleKernels, {.pool_sum = pool<float, true>,
                                      .pool_maximum = pool<float, false>,
                                      .pool_maximum_uint8 = pool<uint8_t, false>,
                                      .pool_maximum_int8 = pool<int8_t, false>,
+                                     .pool_plane_sum = pool_plane<true>,
+                                     .pool_plane_maximum = pool_plane<false>,
+                                     .moments = moments,
                                      .blend_rows = blend_rows,
                                      .blend_pixels = blend_pixels,
                                      .pick = pick,

@@ -35,25 +35,36 @@ HWY_INLINE void store_row(const Floats (&values)[kCount], int row, float* target
       store(values[i], target + (row * kCount + i) * stride);
 }
 
+HWY_INLINE Floats load_weight(const FilterData& weights, int64_t at) {
+  if (weights.dtype == DType::kFloat32) return load(static_cast<const float*>(weights.data) + at);
+  const uint16_t* narrow = static_cast<const uint16_t*>(weights.data) + at;
+  return weights.dtype == DType::kFloat16 ? load_float16(narrow) : load_bfloat16(narrow);
+}
+
 template <int kForm>
-void transform_filter(const float* taps, int64_t count, float* target) {
-  // Rows of the target are often a multiple of 4 KiB apart, and so compete for one set of the
-  // cache. They are therefore written one after another, from a buffer.
+void transform_filter(FilterData taps, int64_t tap_stride, int64_t count, float* target,
+                      int64_t position_stride) {
   constexpr WinogradForm kShape = kWinogradForms[kForm];
-  constexpr int64_t kChunk = 128;
-  HWY_ALIGN float buffer[kShape.positions() * kChunk];
-  for (int64_t begin = 0; begin < count; begin += kChunk) {
-    const int64_t size = std::min(kChunk, count - begin);
-    for (int64_t i = 0; i < size; i += kLanes) {
-      const auto read = [&](int row, int column) HWY_ATTR {
-        return load(taps + (row * kWinogradForms[kForm].columns.taps + column) * count + begin + i);
-      };
-      transform_tile<FilterTransform, kForm>(read, [&](int row, const auto& values) HWY_ATTR {
-        store_row(values, row, buffer + i, kChunk);
-      });
+  using Down = FilterTransform<kShape.rows.taps, kShape.rows.points>;
+  using Along = FilterTransform<kShape.columns.taps, kShape.columns.points>;
+  for (int64_t i = 0; i < count; i += kLanes) {
+    Floats halfway[Along::kFrom][Down::kTo];
+    AZL_UNROLL for (int column = 0; column < Along::kFrom; ++column) {
+      Floats before[Down::kFrom];
+      AZL_UNROLL for (int row = 0; row < Down::kFrom; ++row) {
+        before[row] = load_weight(taps, (row * Along::kFrom + column) * tap_stride + i);
+      }
+      Down::apply(before, halfway[column]);
     }
-    for (int position = 0; position < kShape.positions(); ++position) {
-      std::copy_n(buffer + position * kChunk, size, target + position * count + begin);
+    float* next = target + i;
+    AZL_UNROLL for (int row = 0; row < Down::kTo; ++row, next += Along::kTo * position_stride) {
+      Floats before[Along::kFrom];
+      Floats after[Along::kTo];
+      AZL_UNROLL for (int column = 0; column < Along::kFrom; ++column) {
+        before[column] = halfway[column][row];
+      }
+      Along::apply(before, after);
+      store_row(after, 0, next, position_stride);
     }
   }
 }
@@ -75,10 +86,12 @@ void transform_input(const WinogradBlock& shared, const float* image, const floa
     }
     for (int64_t next = 0; next < block.channels; next += kLanes) {
       const int64_t channel = std::min(next, block.channels - kLanes);
+      const int64_t piece = channel >> block.piece_bits;
+      float* first = target + piece * block.piece_stride + channel - (piece << block.piece_bits);
       const auto read = [&](int row, int column)
                             HWY_ATTR { return load(pixels[row][column] + channel); };
       transform_tile<InputTransform, kForm>(read, [&](int row, const auto& values) HWY_ATTR {
-        store_row(values, row, target + channel, block.position_stride);
+        store_row(values, row, first, block.position_stride);
       });
     }
     target += block.tile_stride;

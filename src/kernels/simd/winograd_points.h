@@ -25,8 +25,8 @@ struct WinogradPoint {
   // In x squared, with a leading coefficient of 1: the polynomial that vanishes at the other pairs.
   float others[5];
 
-  // The reciprocal of the product of the distances to all other finite points.
-  float weight;
+  // The powers over the product of the distances to all other finite points.
+  float weighted_powers[8];
 };
 
 // The pair with this index, or the point 0 for the index after the last pair.
@@ -42,11 +42,11 @@ constexpr WinogradPoint winograd_point(int points, int index) {
     for (int i = 4; i >= 0; --i) others[i] = (i > 0 ? others[i - 1] : 0) - square * others[i];
     distances *= a * a - square;
   }
-  WinogradPoint point{.weight = static_cast<float>(1 / distances)};
+  WinogradPoint point{};
   double power = 1;
-  for (float& slot : point.powers) {
-    slot = static_cast<float>(power);
-    power *= a;
+  for (int i = 0; i < 8; ++i, power *= a) {
+    point.powers[i] = static_cast<float>(power);
+    point.weighted_powers[i] = static_cast<float>(power / distances);
   }
   for (int i = 0; i < 5; ++i) point.others[i] = static_cast<float>(others[i]);
   return point;
@@ -72,15 +72,17 @@ struct FilterTransform {
     constexpr int kPairs = kPoints / 2 - 1;
     values[kPoints - 1] = taps[kTaps - 1];
     if constexpr (kPoints > 1) {
-      values[0] = hn::Mul(taps[0], splat(kWinogradPoints<kPoints>[kPairs].weight));
+      values[0] = hn::Mul(taps[0], splat(kWinogradPoints<kPoints>[kPairs].weighted_powers[0]));
       AZL_UNROLL for (int pair = 0; pair < kPairs; ++pair) {
         const WinogradPoint& point = kWinogradPoints<kPoints>[pair];
-        Floats parts[2] = {taps[0], splat(0)};
-        AZL_UNROLL for (int i = 1; i < kTaps; ++i) {
-          parts[i % 2] = hn::MulAdd(splat(point.powers[i]), taps[i], parts[i % 2]);
+        Floats parts[2];
+        AZL_UNROLL for (int i = 0; i < kTaps; ++i) {
+          const Floats factor = splat(point.weighted_powers[i]);
+          parts[i % 2] =
+              i < 2 ? hn::Mul(factor, taps[i]) : hn::MulAdd(factor, taps[i], parts[i % 2]);
         }
-        values[2 * pair + 1] = hn::Mul(hn::Add(parts[0], parts[1]), splat(point.weight));
-        values[2 * pair + 2] = hn::Mul(hn::Sub(parts[0], parts[1]), splat(point.weight));
+        values[2 * pair + 1] = hn::Add(parts[0], parts[1]);
+        values[2 * pair + 2] = hn::Sub(parts[0], parts[1]);
       }
     }
   }

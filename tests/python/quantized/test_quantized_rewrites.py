@@ -4,7 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from quantized_support import check_codes, codes, scales
-from support import check, f32, i64, normal, parse, planned_operators, run_onnxruntime
+from support import check, f32, i64, normal, parse, planned_operators, run, run_onnxruntime
 
 FUSED = "fused_integer_product"
 
@@ -83,6 +83,45 @@ def test_maximum_pool_on_codes(scale, out, stays_in_codes):
     model = parse(text, **codings(**{"in": scale, "out": 0.07}))
     check(model, {"x": codes(np.uint8, 1, 5, 8, 8)}, run_onnxruntime)
     assert ("dequantize" not in planned_operators(model)) == stays_in_codes
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+@pytest.mark.parametrize(("size", "stride"), [(3, 1), (3, 2), (5, 1), (5, 2), (2, 3)])
+@pytest.mark.parametrize("width", [3, 14, 31])
+@pytest.mark.parametrize("between", ["Identity", "Relu", "Sigmoid"])
+def test_a_depthwise_convolution_stays_in_codes(dtype, size, stride, width, between):
+    name = np.dtype(dtype).name
+    text = f"""({name}[N,24,H,W] x) => ({name}[] y) {{
+        image = DequantizeLinear(x, in_scale, in_zero)
+        filters = DequantizeLinear<axis=0>(w, w_scale)
+        sums = Conv<group=24, pads={[size // 2] * 4}, strides={[stride] * 2}>(image, filters, bias)
+        floats = {between}(sums)
+        y = QuantizeLinear(floats, out_scale, out_zero)
+    }}"""
+    parameters = codings(dtype, **{"in": 0.0213, "out": 0.0131})
+    model = parse(text, **weights(24, 1, size, size), **parameters)
+    check_codes(model, {"x": codes(dtype, 2, 24, 9, width)}, run_onnxruntime)
+    assert ("quantized_depthwise" in planned_operators(model)) == (between != "Sigmoid")
+
+
+@pytest.mark.parametrize(("largest_bias", "stays_in_codes"), [(3000, True), (1 << 25, False)])
+def test_a_depthwise_qlinear_conv_is_exact(largest_bias, stays_in_codes):
+    text = """(uint8[1,24,9,9] x) => (uint8[] y) {
+        y = QLinearConv<group=24, pads=[1,1,1,1]>(
+            x, in_scale, in_zero, w, w_scale, w_zero, out_scale, out_zero, offsets)
+    }"""
+    model = parse(
+        text,
+        w=codes(np.int8, 24, 1, 3, 3),
+        w_scale=scales(24, size=0.002),
+        w_zero=np.zeros(24, np.int8),
+        offsets=np.int32([largest_bias, *range(-1100, 1200, 100)]),
+        **codings(**{"in": 0.0213, "out": 0.0131}),
+    )
+    feeds = {"x": codes(np.uint8, 1, 24, 9, 9)}
+    check_codes(model, feeds, run_onnxruntime)
+    check(model, feeds, run(model, feeds, optimize=False))
+    assert ("quantized_depthwise" in planned_operators(model)) == stays_in_codes
 
 
 def test_a_rounding_between_floats_is_kept():

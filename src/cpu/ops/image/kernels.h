@@ -7,6 +7,7 @@ namespace azl::cpu {
 
 KernelPointer make_pool(KernelSetup& setup);
 KernelPointer make_pool_indices(KernelSetup& setup);
+KernelPointer make_group_moments(KernelSetup& setup);
 KernelPointer make_fold(KernelSetup& setup);
 KernelPointer make_resize(KernelSetup& setup);
 KernelPointer make_sample_points(KernelSetup& setup);

@@ -15,17 +15,11 @@
 namespace azl::cpu {
 namespace {
 
+using Reach = kernels::PoolReach;
 using kernels::PoolRow;
 using kernels::PoolSpan;
 
 constexpr int64_t kWidestPatch = 4096;
-
-// The taps of one window that lie inside the input, on one axis.
-struct Reach {
-  int64_t first;
-  int64_t count;
-  int64_t divisor;
-};
 
 struct PoolAxis {
   int64_t inputs;
@@ -63,6 +57,7 @@ class PoolPlan {
   }
 
   const PoolAxis& last() const { return axes_.back(); }
+  const PoolAxis& first() const { return axes_.front(); }
   int64_t channels() const { return outputs_.back(); }
   int64_t width() const { return outputs_[axes_.size()]; }
   IntSpan row_dims() const { return outputs_.first(axes_.size()); }
@@ -105,6 +100,28 @@ class PoolPlan {
       spans.push_back({reach.first * channels(), pixels, reach.count, reach.divisor});
     }
     return spans;
+  }
+
+  // Whether kernels::PoolPlane describes the pool.
+  bool is_on_planes() const {
+    const auto is_plain = [](const PoolAxis& axis) { return axis.dilation == 1; };
+    return channels() == 1 && axes_.size() <= 2 && std::ranges::all_of(axes_, is_plain) &&
+           last().stride <= 2 && std::max(width(), last().size) <= kWidestPatch;
+  }
+
+  std::vector<Reach> plane_rows() const {
+    if (axes_.size() == 1) return {{0, 1, 1}};
+    std::vector<Reach> rows(outputs_[1]);
+    for (int64_t row = 0; row < outputs_[1]; ++row) rows[row] = first().reach(row, kind_);
+    return rows;
+  }
+
+  std::vector<float> column_divisors() const {
+    std::vector<float> divisors;
+    for (const PoolSpan& span : spans(0, width())) {
+      divisors.insert(divisors.end(), span.pixels, static_cast<float>(span.divisor));
+    }
+    return divisors;
   }
 
  private:
@@ -192,6 +209,30 @@ void pool(const KernelCall& call, const PoolPlan& plan, void (*pool_row)(const P
   y.commit();
 }
 
+void pool_planes(const KernelCall& call, const PoolPlan& plan,
+                 void (*pool_plane)(const kernels::PoolPlane&)) {
+  const std::vector<Reach> rows = plan.plane_rows();
+  const std::vector<float> divisors = plan.column_divisors();
+  const PoolAxis& axis = plan.last();
+  const TensorView& x = call.input(0);
+  const int64_t height = std::ssize(rows);
+  const int64_t grain = grain_for_cost(ceil_div(plan.width(), 4) * (plan.most_rows() + axis.size));
+  call.threads().for_ranges(x.dim(0) * height, grain, [&](int64_t begin, int64_t end) {
+    while (begin < end) {
+      const int64_t count = std::min(end - begin, height - begin % height);
+      pool_plane({.x = x.as<float>() + begin / height * (x.count / x.dim(0)),
+                  .input_width = axis.inputs,
+                  .rows = std::span(rows).subspan(begin % height, count),
+                  .size = axis.size,
+                  .stride = axis.stride,
+                  .before = axis.before,
+                  .column_divisors = divisors,
+                  .y = call.output().as<float>() + begin * plan.width()});
+      begin += count;
+    }
+  });
+}
+
 // `y` gets the row-major position, within its image, of the maximum of each channel of one window.
 template <class T>
 void find_maxima(const T* image, IntSpan positions, int64_t channels, T* best, int64_t* y) {
@@ -257,6 +298,9 @@ KernelPointer make_pool(KernelSetup& setup) {
     const auto& simd = kernels::active<kernels::ResampleKernels>();
     const PoolPlan plan(call, op.window, op.kind);
     const bool sums = op.kind != Pool::Kind::kMaximum;
+    if (call.output().dtype == DType::kFloat32 && plan.is_on_planes()) {
+      return pool_planes(call, plan, sums ? simd.pool_plane_sum : simd.pool_plane_maximum);
+    }
     switch (call.output().dtype) {
       case DType::kUint8:
         return pool(call, plan, simd.pool_maximum_uint8);

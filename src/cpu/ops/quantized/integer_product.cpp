@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstring>
 #include <optional>
 
 #include "cpu/copy.h"
@@ -7,6 +8,7 @@
 #include "cpu/ops/quantized/kernels.h"
 #include "cpu/ops/quantized/patches.h"
 #include "kernels/integer_gemm.h"
+#include "kernels/weight_tensor.h"
 
 namespace azl::cpu {
 namespace {
@@ -38,6 +40,15 @@ int64_t matrix_offset(const TensorView& matrices, int64_t index) {
   return offset;
 }
 
+// The packed size is known only afterwards. A large block has huge pages of its own already.
+Tensor among_weights(const Tensor& packed) {
+  constexpr int64_t kMostMovedBytes = 2 << 20;
+  if (packed.byte_size() > kMostMovedBytes) return packed;
+  Tensor moved = kernels::weight_tensor(packed.dtype(), packed.count());
+  std::memcpy(moved.data(), packed.data(), packed.byte_size());
+  return moved;
+}
+
 class IntegerProduct final : public Kernel {
  public:
   explicit IntegerProduct(KernelSetup& setup) : op_(FusedIntegerProduct::of(setup.node())) {
@@ -48,9 +59,9 @@ class IntegerProduct final : public Kernel {
         formatted("{} in {} groups", PackedIntegers::format(), op_.conv ? op_.conv->groups : 0);
     const Tensor words = setup.pack({1}, format, [&] {
       const ConstantOperand source = setup.constant(1);
-      Tensor packed = pack(source.view(), 0, setup.threads());
+      const Tensor packed = pack(source.view(), 0, setup.threads());
       source.base.release_pages();
-      return packed;
+      return among_weights(packed);
     });
     packed_.emplace(words, shape_of(weights.dtype(), static_values(weights.shape())));
   }
@@ -62,6 +73,10 @@ class IntegerProduct final : public Kernel {
     const kernels::GatherRows gather = patches;
     if (!patches.is_image()) product.gather = &gather;
     multiply(call, product);
+  }
+
+  bool may_overwrite(size_t operand) const override {
+    return operand == FusedIntegerProduct::kAddend;
   }
 
  private:
@@ -104,7 +119,8 @@ class IntegerProduct final : public Kernel {
                 .requantization = op_.requantization ? &*op_.requantization : nullptr,
                 .addend = static_cast<const uint8_t*>(data(FusedIntegerProduct::kAddend)),
                 .addend_coding = op_.addend_coding,
-                .sum_requantization = op_.sum_requantization}};
+                .sum_requantization = op_.sum_requantization,
+                .is_in_steps = op_.is_in_steps}};
   }
 
   void multiply(const KernelCall& call, IntegerGemm product) const {

@@ -40,6 +40,19 @@ inline void Patches::copy(const uint8_t* source, int64_t size, uint8_t* target) 
   }
 }
 
+// Successive windows of a line that meet no padding, and whose taps are adjacent.
+void Patches::copy_windows(const uint8_t* source, int64_t count, uint8_t* target,
+                           int64_t stride) const {
+  constexpr int64_t kShort = kernels::kGatherSlack / 2;
+  const int64_t size = axes_.back().taps * channels_;
+  const int64_t step = axes_.back().stride * channels_;
+  if (size <= kShort && image_end_ - source >= (count - 1) * step + kShort) {
+    for (int64_t i = 0; i < count; ++i) std::memcpy(target + i * stride, source + i * step, kShort);
+  } else {
+    for (int64_t i = 0; i < count; ++i) copy(source + i * step, size, target + i * stride);
+  }
+}
+
 // One line of the image under `count` windows from `first` on.
 void Patches::gather_line(int64_t line, int64_t first, int64_t count, int64_t group,
                           uint8_t* target, int64_t stride) const {
@@ -51,7 +64,11 @@ void Patches::gather_line(int64_t line, int64_t first, int64_t count, int64_t gr
   for (int64_t window = first; window < first + count; ++window, target += stride) {
     const int64_t start = axis.position(window, 0);
     if (is_contiguous && start >= 0 && start + axis.taps <= axis.input) {
-      copy(pixel(start), axis.taps * channels_, target);
+      const int64_t inside = (axis.input - axis.taps - start) / axis.stride + 1;
+      const int64_t windows = std::min(inside, first + count - window);
+      copy_windows(pixel(start), windows, target, stride);
+      window += windows - 1;
+      target += (windows - 1) * stride;
       continue;
     }
     for (int64_t tap = 0; tap < axis.taps; ++tap) {

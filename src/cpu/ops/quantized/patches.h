@@ -38,6 +38,7 @@ class Patches {
   };
 
   void copy(const uint8_t* source, int64_t size, uint8_t* target) const;
+  void copy_windows(const uint8_t* source, int64_t count, uint8_t* target, int64_t stride) const;
   void gather_line(int64_t line, int64_t first, int64_t count, int64_t group, uint8_t* target,
                    int64_t stride) const;
 

@@ -8,3 +8,8 @@ target_link_libraries(azolla_gpu_parts PUBLIC azolla_runtime azolla_passes)
 
 azolla_provider(gpu plugin.cpp)
 target_link_libraries(azolla_gpu PRIVATE azolla_gpu_parts)
+
+if(AZOLLA_BUILD_TESTS)
+  add_executable(compile_gpu_kernels ${PROJECT_SOURCE_DIR}/tests/gpu/compile_kernels.cpp)
+  target_link_libraries(compile_gpu_kernels PRIVATE azolla_gpu_parts azolla_session)
+endif()

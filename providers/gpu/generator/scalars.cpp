@@ -168,7 +168,7 @@ Text narrowed(DType dtype, const Text& value) {
   if (dtype == DType::kBool) return formatted("(u8)(({}) != 0)", value);
   if (dtype == DType::kFloat16) return formatted("to_f16({})", value);
   if (dtype == DType::kBfloat16) return formatted("to_bf16({})", value);
-  if (is_narrow_float(dtype)) return formatted("to_f8({}, 1, {})", value, float8_format(dtype));
+  if (is_narrow_float(dtype)) return formatted("to_f8({}, 0, {})", value, float8_format(dtype));
   return formatted("({})({})", storage_type(dtype), value);
 }
 
@@ -230,8 +230,8 @@ Text converted(DType from, const Cast& cast, const Text& operand) {
   const DType to = cast.to;
   if (is_narrow_float(to)) {
     const Text value = sticky_float(from, operand);
-    if (cast.options.saturate || float8_format(to).empty()) return rounded(to, value);
-    return widened(to, formatted("to_f8({}, 0, {})", value, float8_format(to)));
+    if (!cast.options.saturate || float8_format(to).empty()) return rounded(to, value);
+    return widened(to, formatted("to_f8({}, 1, {})", value, float8_format(to)));
   }
   if (!is_float(from) || !is_integer(to)) return rounded(to, operand);
   return rounded(to, formatted("TRUNCATED_{}({})", arithmetic_type(to), operand));

@@ -118,7 +118,7 @@ void write_tiled_product(Writer& w, const TiledProduct& product) {
   fill_slab(w, product.right, "right");
   w.write(R"(
       BARRIER();
-      for (int k = 0; k < $slab; ++k) {
+      EACH(k, $slab) {
         real a[4], b[4];
         EACH(i, 4) a[i] = left[k][down + i];
         EACH(j, 4) b[j] = right[k][along + j];

@@ -9,6 +9,8 @@
 #include "ir/basic_ops.h"
 #include "ir/recipe.h"
 #include "ops/movement.h"
+#include "ops/quantize.h"
+#include "ops/reduce.h"
 #include "ops/resize.h"
 #include "passes/fuse_regions.h"
 #include "passes/make_views.h"
@@ -23,8 +25,24 @@ bool needs_no_kernel(const Node& node) {
 }
 
 bool needs_decomposing(const Node& node, const Target& target) {
-  return node.op().traits().is_composite && !node.is_constant() && !target.library.takes(node) &&
+  const bool can = node.op().traits().is_composite || node.as<ChooseQuantization>() != nullptr;
+  return can && !node.is_constant() && !target.library.takes(node) &&
          refuse_kernel(node, target.device);
+}
+
+Values choose_quantization(Value x) {
+  const Value flat = reshape(x, {x.type().count()});
+  const Value zero = scalar_like(x, 0);
+  const Value lowest = minimum(reshape(reduce(Reduction::kMinimum, flat, {0}), {}), zero);
+  const Value highest = maximum(reshape(reduce(Reduction::kMaximum, flat, {0}), {}), zero);
+  const Value scale = select(equal(lowest, highest), scalar_like(x, 1), (highest - lowest) / 255);
+  const Value code = unary(ScalarFunction::kRound, -lowest / scale);
+  return {scale, cast(unary(ScalarFunction::kClamp, code, 0, 255), DType::kUint8)};
+}
+
+Values decomposition(const Node& node, Graph& graph, ValueSpan operands) {
+  if (node.as<ChooseQuantization>() != nullptr) return choose_quantization(operands[0]);
+  return node.op().decompose(graph, operands);
 }
 
 Refusal refuse_decomposition(const Node& node, const Target& target) {
@@ -37,7 +55,7 @@ Refusal refuse_decomposition(const Node& node, const Target& target) {
       operands.push_back(input ? instantiate(recipe_of(input), graph) : input);
     }
   }
-  graph.finish(node.op().decompose(graph, operands));
+  graph.finish(decomposition(node, graph, operands));
   for (const Node* step : graph.nodes()) {
     if (step->is_constant() || step->as<Input>() != nullptr) continue;
     if (!step->bound_symbols().empty()) return "a size depends on data";
@@ -49,7 +67,7 @@ Refusal refuse_decomposition(const Node& node, const Target& target) {
 // A decomposition may use other composites.
 Graph decompose(const Graph& graph, const Target& target) {
   Graph next = rewrite(graph, [&](const Node& node) {
-    return needs_decomposing(node, target) ? node.op().decompose(node.graph(), node.inputs())
+    return needs_decomposing(node, target) ? decomposition(node, node.graph(), node.inputs())
                                            : Values();
   });
   const auto is_left = [&](const Node* node) { return needs_decomposing(*node, target); };

@@ -58,12 +58,15 @@ Options parse_options(const KeyValues& entries) {
       options.use_tf32 = flag(key, text);
     } else if (key == "enable_cuda_graph" || key == "enable_hip_graph") {
       options.enable_cuda_graph = flag(key, text);
+    } else if (key == "take_small_parts") {
+      options.take_small_parts = flag(key, text);
     } else if (key == "gpu_mem_limit") {
-      options.gpu_mem_limit = static_cast<int64_t>(std::min<uint64_t>(number(key, text), INT64_MAX));
+      options.gpu_mem_limit =
+          static_cast<int64_t>(std::min<uint64_t>(number(key, text), INT64_MAX));
     } else if (std::ranges::find(kIgnoredKeys, key) == std::end(kIgnoredKeys)) {
       fail(ErrorCode::kInvalidArgument,
            "there is no GPU option \"{}\"; there are: device_id, enable_cuda_graph, "
-           "gpu_mem_limit, use_tf32, user_compute_stream",
+           "gpu_mem_limit, take_small_parts, use_tf32, user_compute_stream",
            key);
     }
   }

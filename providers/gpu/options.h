@@ -13,6 +13,7 @@ struct Options {
   std::optional<intptr_t> user_compute_stream;
   bool use_tf32 = false;
   bool enable_cuda_graph = true;
+  bool take_small_parts = false;
   int64_t gpu_mem_limit = INT64_MAX;
 };
 

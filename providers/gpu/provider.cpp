@@ -34,7 +34,7 @@ class GpuProvider final : public PartProvider {
   }
 
   Refusal refuse_part(const Graph& part, const CompileContext& /*context*/) const override {
-    return refuse_small_part(part);
+    return options_.take_small_parts ? Refusal() : refuse_small_part(part);
   }
 
   Graph lower(const Graph& part, const CompileContext& context) const override {

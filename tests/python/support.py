@@ -18,7 +18,13 @@ OTHER_OPSETS = {"ai.onnx.ml": 3, "com.microsoft": 1}
 
 # The provider that the tests put ahead of the CPU, if any.
 PROVIDER = os.environ.get("AZOLLA_TEST_PROVIDER")
-PROVIDERS = [PROVIDER] if PROVIDER else []
+GPU_KINDS = {
+    "CUDAExecutionProvider": "cuda",
+    "ROCMExecutionProvider": "rocm",
+    "OpenCLExecutionProvider": "opencl",
+}
+PROVIDER_OPTIONS = {"take_small_parts": "1"} if PROVIDER in GPU_KINDS else {}
+PROVIDERS = [(PROVIDER, PROVIDER_OPTIONS)] if PROVIDER else []
 
 # Relative and absolute tolerance by result type. Every other type must match exactly.
 TOLERANCE = {"float16": 4e-3, "bfloat16": 3e-2, "float32": 1e-4, "float64": 1e-10}
@@ -97,7 +103,8 @@ def load(model, optimize=True, threads=2, providers=PROVIDERS):
     if not optimize:
         options.graph_optimization_level = azolla.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = azolla.InferenceSession(model.SerializeToString(), options, providers or None)
-    assert len(session.get_providers()) == len({*providers, "CPUExecutionProvider"})
+    names = {entry if isinstance(entry, str) else entry[0] for entry in providers}
+    assert len(session.get_providers()) == len({*names, "CPUExecutionProvider"})
     return session
 
 

@@ -1,6 +1,6 @@
-// A convolution is a tiled product whose left rows, one for each output pixel, are gathered from the
-// image as they are needed. With few channels to a group a tile would be nearly empty, so there each
-// thread sums a few channels of one pixel directly.
+// A convolution is a tiled product whose left rows, one for each output pixel, are gathered from
+// the image as they are needed. With few channels to a group a tile would be nearly empty, so there
+// each thread sums a few channels of one pixel directly.
 #include "ops/convolution.h"
 
 #include <algorithm>
@@ -56,12 +56,15 @@ Factor patches_of(Writer& w, const Convolution& conv) {
   const int rank = conv.window.rank();
   const Array x = conv.x.split(rank + 1, conv.groups, conv.inputs());
   if (conv.is_pointwise()) {
-    return factor_of(w, {x.axes(rank + 1, rank + 2), x.axes(0, rank + 1), x.axes(rank + 2, rank + 3)});
+    return factor_of(w,
+                     {x.axes(rank + 1, rank + 2), x.axes(0, rank + 1), x.axes(rank + 2, rank + 3)});
   }
   const int width = x.packs(4) ? 4 : 1;
   const auto pixel = std::make_shared<Texts>();
-  const auto prepare = [=, &w, &conv](const Text& row) { *pixel = w.coordinates(row, conv.pixels()); };
-  const auto fetch = [=, &w, &conv] {
+  const auto prepare = [=, &w, &conv](const Text& row) {
+    *pixel = w.coordinates(row, conv.pixels());
+  };
+  const auto fetch = [=, &w, &conv](const Text& name, int count) {
     const Texts depth = w.coordinates("k", conv.weights.axes(1, rank + 2).shape);
     Texts at = {pixel->front()};
     Texts inside;
@@ -73,7 +76,7 @@ Factor patches_of(Writer& w, const Convolution& conv) {
     }
     at.insert(at.end(), {conv.groups == 1 ? "0" : "batch", depth.back()});
     w.write("if ($inside) {", {{"inside", joined(inside, " && ")}});
-    w.load("fetched", x, w.offset_at(at, x), width);
+    w.load(name, x, w.offset_at(at, x), count);
   };
   return {true, width, prepare, fetch};
 }
@@ -82,8 +85,9 @@ void write_tiled(Writer& w, const Convolution& conv) {
   const int rank = conv.window.rank();
   const Matrices weights = {conv.weights.axes(0, 1), conv.weights.axes(rank + 2, rank + 3),
                             conv.weights.axes(1, rank + 2)};
-  write_tiled_product(w, {conv.groups, product(conv.pixels()), conv.outputs(), weights.depth.count(),
-                          patches_of(w, conv), factor_of(w, weights), /*is_side_by_side=*/true});
+  write_tiled_product(w,
+                      {conv.groups, product(conv.pixels()), conv.outputs(), weights.depth.count(),
+                       patches_of(w, conv), factor_of(w, weights), /*is_side_by_side=*/true});
 }
 
 // In a depthwise convolution a thread takes a pack of channels.
@@ -100,8 +104,8 @@ void write_direct(Writer& w, const Convolution& conv) {
   const Texts pixel = w.coordinates(place[0], conv.pixels());
   const Texts channel = w.coordinates(place[1], {conv.groups, conv.outputs()});
   w.write(formatted("{} sums[{}] = {{0}};", arithmetic_type(dtype), width));
-  auto [taps, positions] =
-      open_tap_loops(w, conv.window, std::span(pixel).subspan(1), conv.image_sizes(), conv.transposed);
+  auto [taps, positions] = open_tap_loops(w, conv.window, std::span(pixel).subspan(1),
+                                          conv.image_sizes(), conv.transposed);
   const Text inputs = w.size(conv.inputs());
   w.write("for (index_t input = 0; input < $inputs; ++input) {", {{"inputs", inputs}});
   const Text source = formatted("{} * {} + input", channel[0], inputs);

@@ -19,8 +19,10 @@ GeneratorTable make_table() {
            add_normalization_kernels,
            add_pool_kernels,
            add_product_kernels,
+           add_recurrent_kernels,
            add_reduction_kernels,
            add_resize_kernels,
+           add_sampling_kernels,
        }) {
     add(table);
   }

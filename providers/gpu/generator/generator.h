@@ -26,8 +26,10 @@ void add_movement_kernels(GeneratorTable& table);
 void add_normalization_kernels(GeneratorTable& table);
 void add_pool_kernels(GeneratorTable& table);
 void add_product_kernels(GeneratorTable& table);
+void add_recurrent_kernels(GeneratorTable& table);
 void add_reduction_kernels(GeneratorTable& table);
 void add_resize_kernels(GeneratorTable& table);
+void add_sampling_kernels(GeneratorTable& table);
 
 Refusal refuse_type(DType dtype, const Capabilities& device);
 Refusal refuse_types(const Node& node, const Capabilities& device);

@@ -29,7 +29,8 @@ Text unscaled(Writer& w, const Text& position) {
     return formatted("({}) * inputs / outputs", position);
   }
   const Text exact = w.let(formatted("({}) / scale", position), "real");
-  return formatted("({0} < 65536 && 2 * (f32){0} == rint(2 * (f32){0}) ? (real)(f32){0} : {0})", exact);
+  return formatted("({0} < 65536 && 2 * (f32){0} == rint(2 * (f32){0}) ? (real)(f32){0} : {0})",
+                   exact);
 }
 
 Text cropped_coordinate(Writer& w, const ResizeTaps& op) {
@@ -86,9 +87,7 @@ Text nearest(Rounding rounding) {
 // A tap beyond the input stands on its edge. The first pass only sums the weights.
 void write_filter(Writer& w, const ResizeTaps& op) {
   const Sampling& sampling = op.sampling;
-  const Text cubic = filled("d < 1 ? (($a + 2) * d - ($a + 3)) * d * d + 1 : "
-                            "d < 2 ? $a * (d - 1) * (d - 2) * (d - 2) : 0",
-                            {{"a", real_literal(coordinate_type(w), sampling.cubic_coefficient)}});
+  const Text cubic = cubic_weight(coordinate_type(w), sampling.cubic_coefficient);
   w.write(R"(
     real total = 0;
     for (int pass = 0; pass < 2; ++pass) {
@@ -122,9 +121,9 @@ void write_taps(Writer& w) {
            {"taps", w.size(op.taps)},
            {"inputs", w.argument(op.inputs)},
            {"outputs", w.argument(op.outputs)},
-           {"scale", op.scale              ? real_literal(dtype, *op.scale)
+           {"scale", op.scale            ? real_literal(dtype, *op.scale)
                      : w.node().input(0) ? read_number(w, 0, op.position)
-                                           : "outputs / inputs"}});
+                                         : "outputs / inputs"}});
   const bool is_sure = op.inputs.lowest() > 0 && !w.node().input(0) &&
                        (!op.scale || (*op.scale > 0 && std::isfinite(*op.scale)));
   if (!is_sure) {

@@ -192,7 +192,8 @@ Text lowest_value(DType dtype) {
 
 Text highest_value(DType dtype) {
   if (is_float(dtype)) return real_literal(dtype, INFINITY);
-  const int bits = dtype == DType::kBool ? 1 : bit_width(dtype) - (is_signed_integer(dtype) ? 1 : 0);
+  const int bits =
+      dtype == DType::kBool ? 1 : bit_width(dtype) - (is_signed_integer(dtype) ? 1 : 0);
   return formatted("({})(~(u64)0 >> {})", arithmetic_type(dtype), 64 - bits);
 }
 
@@ -224,6 +225,13 @@ Text applied(ScalarFunction function, DType dtype, const Text& a, const Text& b)
 Text multiply_add(DType dtype, const Text& a, const Text& b, const Text& addend) {
   if (is_float(dtype)) return formatted("fma({}, {}, {})", a, b, addend);
   return applied(kAdd, dtype, applied(kMultiply, dtype, a, b), addend);
+}
+
+Text cubic_weight(DType dtype, double coefficient) {
+  return filled(
+      "(d < 1 ? (($a + 2) * d - ($a + 3)) * d * d + 1 : "
+      "d < 2 ? $a * (d - 1) * (d - 2) * (d - 2) : 0)",
+      {{"a", real_literal(dtype, coefficient)}});
 }
 
 Text converted(DType from, const Cast& cast, const Text& operand) {

@@ -40,6 +40,9 @@ Text applied(const Elementwise& op, std::span<const DType> types, const Texts& o
 Text applied(ScalarFunction function, DType dtype, const Text& a, const Text& b);
 Text multiply_add(DType dtype, const Text& a, const Text& b, const Text& addend);
 
+// Keys's cubic convolution filter at the distance `d`.
+Text cubic_weight(DType dtype, double coefficient);
+
 // Its result is rounded.
 Text converted(DType from, const Cast& cast, const Text& operand);
 

@@ -43,7 +43,7 @@ void fill_slab(Writer& w, const Factor& factor, const Text& name) {
            {"deeper", along ? "part" : "0"},
            {"shift", along ? "0" : "part"},
            {"room", name + "_room"}});
-  factor.fetch();
+  factor.fetch("fetched", factor.width);
   w.write(formatted("EACH(e, {}) four[part + e] = fetched[e];", factor.width));
   w.close_to(depth + 1);
   w.write(formatted(along ? "EACH(e, 4) {0}[{0}_k + e][{0}_line] = four[e];"
@@ -81,8 +81,8 @@ Factor factor_of(Writer& w, const Matrices& matrices) {
     w.write(formatted("const index_t {} = {} + {};", first, w.offset("batch", matrices.batch),
                       w.offset(line, lines)));
   };
-  const auto fetch = [=, &w] {
-    w.load("fetched", whole, formatted("{} + shift + {}", first, w.offset("k", depth)), width);
+  const auto fetch = [=, &w](const Text& name, int count) {
+    w.load(name, whole, formatted("{} + shift + {}", first, w.offset("k", depth)), count);
   };
   return {along, width, prepare, fetch};
 }

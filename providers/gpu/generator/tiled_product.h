@@ -1,4 +1,5 @@
-// The kernel behind matrix products and convolutions, which differ in how they fetch their operands.
+// The kernel behind matrix products and convolutions, which differ in how they fetch their
+// operands.
 #pragma once
 
 #include "gpu/generator/writer.h"
@@ -14,9 +15,9 @@ struct Factor {
   // Declares what depends only on `batch` and the thread's first line.
   std::function<void(const Text& line)> prepare;
 
-  // Declares the array `fetched` for the depth `k`, `shift` lines further on. It may do so in an
-  // open block, outside which the elements are zero.
-  std::function<void()> fetch;
+  // Declares the array `name` of up to `width` elements for the depth `k`, `shift` lines further
+  // on. It may do so in an open block, outside which the elements are zero.
+  std::function<void(const Text& name, int width)> fetch;
 };
 
 // A factor that lies in memory as it is. Each of the three parts may have any number of axes.
@@ -36,7 +37,8 @@ struct TiledProduct {
   Factor left;
   Factor right;
 
-  // The results of a batch lie side by side, as a convolution's groups do, or else one under another.
+  // The results of a batch lie side by side, as a convolution's groups do, or else one under
+  // another.
   bool is_side_by_side = false;
 };
 

@@ -7,13 +7,8 @@ import support
 
 import azolla
 
-KINDS = {
-    "CUDAExecutionProvider": "cuda",
-    "ROCMExecutionProvider": "rocm",
-    "OpenCLExecutionProvider": "opencl",
-}
-PROVIDER = support.PROVIDER if support.PROVIDER in KINDS else "OpenCLExecutionProvider"
-KIND = KINDS[PROVIDER]
+PROVIDER = support.PROVIDER if support.PROVIDER in support.GPU_KINDS else "OpenCLExecutionProvider"
+KIND = support.GPU_KINDS[PROVIDER]
 
 # Otherwise PoCL compiles each kernel a second time, when it is first launched.
 os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")

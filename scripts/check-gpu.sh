@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Checks the GPU provider: `scripts/check-gpu.sh [--all]`, after `make build`. It runs on OpenCL,
+# for which PoCL will do, or on the GPU that AZOLLA_TEST_PROVIDER names.
+#
+# Without --all it takes a fixed sample of the backend tests. With it, it takes all of them, the
+# operators' own tests and the benchmark's models.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+build=${BUILD:-build/test}
+python=${PYTHON:-.venv/bin/python}
+export AZOLLA_TEST_PROVIDER=${AZOLLA_TEST_PROVIDER:-OpenCLExecutionProvider}
+export PYTHONPATH=$build/python:tests/python
+export POCL_WORK_GROUP_SPECIALIZATION=0
+
+cases=$(mktemp -d)
+trap 'rm -rf "$cases"' EXIT
+"$python" -m gpu.kernel_samples "$cases"
+for architecture in sm_90 gfx90a; do
+  # 77 means that the compiler is not installed.
+  "$build/providers/gpu/compile_gpu_kernels" $architecture "$cases"/*.onnx || [ $? = 77 ]
+done
+
+if [ "${1:-}" = --all ]; then
+  "$python" -m gpu.backend
+  "$python" -m gpu.models
+  "$python" -m pytest -q -n auto tests/python/{attention,convolution,elementwise,image,indexing,matmul}
+else
+  "$python" -m gpu.backend --every 13
+  POCL_MAX_WORK_GROUP_SIZE=64 "$python" -m pytest -q tests/python/gpu/test_gpu_kernels.py
+fi

@@ -12,6 +12,7 @@ from bench.calls import Tensors
 
 SUBJECT = "azolla"
 CACHED = "azolla-cached"  # With a cache folder; only `bench.reload` uses it.
+JIT = "azolla-jit"  # With the JIT provider; only `bench.jit` uses it.
 BASELINE = "onnxruntime"
 TITLES = {SUBJECT: "Azolla", BASELINE: "ORT", "openvino": "OpenVINO"}
 
@@ -35,13 +36,18 @@ class Engine(Protocol):
 def create(name: str) -> Engine:
     if name == CACHED:
         return _InferenceSession(SUBJECT, cache_folder=cache.root() / "packed-weights")
+    if name == JIT:
+        return _InferenceSession(SUBJECT, provider="JitExecutionProvider")
     return _OpenVino() if name == "openvino" else _InferenceSession(name)
 
 
 class _InferenceSession:
     """ONNX Runtime, or Azolla through the same API. Options not given are the defaults."""
 
-    def __init__(self, package: str, **options: object) -> None:
+    def __init__(
+        self, package: str, provider: str = "CPUExecutionProvider", **options: object
+    ) -> None:
+        self._provider = provider
         self._package = importlib.import_module(package)
         self._options = options
         self.version = str(getattr(self._package, "__version__", "unknown"))
@@ -51,7 +57,7 @@ class _InferenceSession:
         options = self._package.SessionOptions()
         for name, value in (self._options | {"intra_op_num_threads": threads}).items():
             setattr(options, name, value)
-        self._session = self._package.InferenceSession(str(path), options, ["CPUExecutionProvider"])
+        self._session = self._package.InferenceSession(str(path), options, [self._provider])
         self.output_names = [output.name for output in self._session.get_outputs()]
 
     def bind(self, feeds: Tensors) -> Callable[[], Any]:

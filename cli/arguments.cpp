@@ -131,6 +131,7 @@ std::variant<Command, int> parse_arguments(int count, const char* const* argumen
   declare_bench(app, command);
   declare_test(app, command);
   declare_train(app, command);
+  declare_compile(app, command);
   declare_devices(app, command);
   try {
     app.parse(count, arguments);

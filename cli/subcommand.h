@@ -96,6 +96,7 @@ void declare_run(CLI::App& app, Command& command);
 void declare_bench(CLI::App& app, Command& command);
 void declare_test(CLI::App& app, Command& command);
 void declare_train(CLI::App& app, Command& command);
+void declare_compile(CLI::App& app, Command& command);
 void declare_devices(CLI::App& app, Command& command);
 
 }  // namespace azolla::cli

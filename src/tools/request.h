@@ -19,6 +19,7 @@ Json describe_model(const Json& request, Progress progress);
 Json run_model(const Json& request, Progress progress);
 Json bench_model(const Json& request, Progress progress);
 Json train_model(const Json& request, Progress progress);
+Json compile_model(const Json& request, Progress progress);
 Json test_folders(const Json& request, Progress progress);
 
 // Text that is not UTF-8 gets replacement characters.

@@ -35,7 +35,8 @@ struct Tool {
 
 constexpr Tool kTools[] = {
     {"devices", describe_devices}, {"info", describe_model}, {"run", run_model},
-    {"bench", bench_model},        {"train", train_model},   {"test", test_folders}};
+    {"bench", bench_model},        {"train", train_model},   {"compile", compile_model},
+    {"test", test_folders}};
 
 const Tool& find_tool(std::string_view name) {
   for (const Tool& tool : kTools) {

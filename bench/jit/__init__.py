@@ -1,0 +1,1 @@
+"""The JIT provider beside the CPU provider and ONNX Runtime."""

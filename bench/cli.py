@@ -9,7 +9,7 @@ from typing import Any, TextIO
 
 from bench import accuracy, cache, chart, cost, machine, options, reference, report, timing
 from bench.calls import EngineError
-from bench.engines import BASELINE, SUBJECT, TITLES
+from bench.engines import BASELINE, DEFAULT_ENGINES, PROVIDERS, SUBJECT, TITLES
 from bench.prepare import prepare
 from bench.results import Results, Row
 from bench.workloads import WORKLOADS, Workload
@@ -54,7 +54,8 @@ def _benchmark(
     workloads: list[Workload], arguments: argparse.Namespace
 ) -> tuple[bool, dict[str, Any]]:
     """Passes unless Azolla fails: another engine's failure is a finding, shown in the report."""
-    engines = arguments.engines or list(TITLES)
+    engines = arguments.engines or DEFAULT_ENGINES
+    ours = [engine for engine in engines if engine == SUBJECT or engine in PROVIDERS]
     settings = timing.Settings(
         arguments.threads, arguments.batch, arguments.rounds, arguments.seconds
     )
@@ -63,11 +64,11 @@ def _benchmark(
     checks = []
     for workload in workloads:
         excluded = {}
-        if SUBJECT in engines:
-            verdict = accuracy.check(workload, SUBJECT, settings.threads)
-            checks.append(_record(workload, SUBJECT, verdict, sys.stderr))
+        for engine in ours:
+            verdict = accuracy.check(workload, engine, settings.threads)
+            checks.append(_record(workload, engine, verdict, sys.stderr))
             if not verdict.passed:
-                excluded[SUBJECT] = timing.Failure(verdict.detail)
+                excluded[engine] = timing.Failure(verdict.detail)
         if workload.role == "check":
             continue
         try:
@@ -80,7 +81,7 @@ def _benchmark(
         print(report.markdown(results))
     if arguments.chart:
         arguments.chart.write_text(chart.svg(results))
-    failed = any(isinstance(row.engines.get(SUBJECT), timing.Failure) for row in rows)
+    failed = any(isinstance(row.engines.get(name), timing.Failure) for row in rows for name in ours)
     passed = not failed and all(check["passed"] for check in checks)
     return passed, results.to_json() | {"checks": checks}
 

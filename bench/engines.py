@@ -12,9 +12,14 @@ from bench.calls import Tensors
 
 SUBJECT = "azolla"
 CACHED = "azolla-cached"  # With a cache folder; only `bench.reload` uses it.
-JIT = "azolla-jit"  # With the JIT provider; only `bench.jit` uses it.
+JIT = "azolla-jit"
+DNNL = "azolla-dnnl"
 BASELINE = "onnxruntime"
-TITLES = {SUBJECT: "Azolla", BASELINE: "ORT", "openvino": "OpenVINO"}
+TITLES = {SUBJECT: "Azolla", JIT: "JIT", DNNL: "oneDNN", BASELINE: "ORT", "openvino": "OpenVINO"}
+
+# Azolla with another provider ahead of the CPU. These run only when they are asked for.
+PROVIDERS = {JIT: "JitExecutionProvider", DNNL: "DnnlExecutionProvider"}
+DEFAULT_ENGINES = [engine for engine in TITLES if engine not in PROVIDERS]
 
 
 class Engine(Protocol):
@@ -36,8 +41,8 @@ class Engine(Protocol):
 def create(name: str) -> Engine:
     if name == CACHED:
         return _InferenceSession(SUBJECT, cache_folder=cache.root() / "packed-weights")
-    if name == JIT:
-        return _InferenceSession(SUBJECT, provider="JitExecutionProvider")
+    if name in PROVIDERS:
+        return _InferenceSession(SUBJECT, PROVIDERS[name])
     return _OpenVino() if name == "openvino" else _InferenceSession(name)
 
 
@@ -49,6 +54,8 @@ class _InferenceSession:
     ) -> None:
         self._provider = provider
         self._package = importlib.import_module(package)
+        if provider not in self._package.get_available_providers():
+            raise RuntimeError(f"{provider} is unavailable: see `azolla devices`")
         self._options = options
         self.version = str(getattr(self._package, "__version__", "unknown"))
         self.output_names: list[str] = []

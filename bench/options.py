@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from bench.engines import TITLES
+from bench.engines import DEFAULT_ENGINES, TITLES
 from bench.workloads import WORKLOADS
 
 
@@ -27,7 +27,8 @@ def parse() -> argparse.Namespace:
         "--engines",
         type=_names_from(TITLES),
         metavar="A,B",
-        help=f"some of {', '.join(TITLES)} (default: all, or azolla with --check-only)",
+        help=f"some of {', '.join(TITLES)} (default: {', '.join(DEFAULT_ENGINES)}; "
+        "azolla with --check-only)",
     )
     for flag, default, meaning in [
         ("--threads", 2, "threads for each engine"),

@@ -137,8 +137,8 @@ def test_a_processor_takes_only_code_that_it_can_run(bare, tmp_path):
     result = compile_ahead(cell(), tmp_path / "code", "--isa", "avx512,neon", "--json")
     assert json.loads(result.stdout)["files"] == 4
     assert "LLVM cannot be loaded" in bare.run(cell(), tmp_path / "code", AZOLLA_ISA="avx2")
-    compile_ahead(cell(), tmp_path / "code", "--isa", "baseline")
-    got = bare.run(cell(), tmp_path / "code", AZOLLA_ISA="avx2")
+    compile_ahead(cell(), tmp_path / "lesser", "--isa", "baseline", "--isa", "neon")
+    got = bare.run(cell(), tmp_path / "lesser")
     support.assert_same(got, run_on_cpu(cell(), FEEDS)[0])
 
 

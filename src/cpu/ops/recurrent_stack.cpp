@@ -53,10 +53,14 @@ class StackKernel final : public Kernel {
  private:
   int64_t gates(size_t i) const { return layers_[i].layout.gates * layers_[i].layout.size; }
 
+  const TensorView& input_of(const KernelCall& call, size_t i) const {
+    return i == 0 ? call.input(0) : call.output(layers_[i - 1].first_output);
+  }
+
   // The products of a layer's inputs at the steps from `begin` to `end`.
   void project(const KernelCall& call, size_t i, int64_t begin, int64_t end, float* target,
                const Threads& threads) const {
-    const TensorView& x = i == 0 ? call.input(0) : call.output(layers_[i - 1].first_output);
+    const TensorView& x = input_of(call, i);
     const int64_t batch = x.dim(-2);
     const int64_t depth = x.dim(-1);
     const size_t bias = layers_[i].first_operand + RecurrentStack::kBias;
@@ -80,15 +84,19 @@ class StackKernel final : public Kernel {
       check_lengths(layer, call);
       sweeps.emplace_back(layer, call, 0, 0, batch);
     }
-    const auto run_stage = [&](int64_t round, int64_t i) {
+    const int64_t count = std::ssize(layers_);
+    const auto run_stage = [&](int64_t round, int64_t task) {
+      const int64_t i = count - 1 - task;  // The caller has the results of the top layer at hand.
       const int64_t begin = (round - i) * stage_steps;
       const int64_t end = std::min(begin + stage_steps, steps);
       if (begin < 0 || begin >= end) return;
       const Scratch gate_inputs((end - begin) * batch * gates(i) * sizeof(float));
+      const TensorView& x = input_of(call, i);
+      const int64_t step_size = batch * x.dim(-1);
+      prefetch(x.as<const float>() + begin * step_size, (end - begin) * step_size);
       project(call, i, begin, end, gate_inputs.as<float>(), Threads());
       sweeps[i].run(begin, end, gate_inputs.as<float>(), Threads());
     };
-    const int64_t count = std::ssize(layers_);
     in_lockstep(
         call.threads(), ceil_div(steps, stage_steps) + count - 1, count, [](int64_t, int64_t) {},
         run_stage);

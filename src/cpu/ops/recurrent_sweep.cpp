@@ -15,13 +15,6 @@ namespace {
 constexpr double kLeastParallelWork = 200'000;
 constexpr double kLeastStepWork = 16'000;
 
-constexpr int64_t kCacheLine = 64;
-
-template <class T>
-void prefetch(const T* data, int64_t count) {
-  for (int64_t i = 0; i < count; i += kCacheLine / sizeof(T)) __builtin_prefetch(data + i);
-}
-
 const int32_t* lengths_of(const Layer& layer, const KernelCall& call) {
   const size_t i = layer.first_operand + Recurrence::kLengths;
   return call.has_input(i) ? call.input(i).as<const int32_t>() : nullptr;

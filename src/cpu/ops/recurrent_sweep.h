@@ -12,6 +12,14 @@ namespace azl::cpu {
 // Fewer sequences than this reread the weights too often to be worth a thread.
 constexpr int64_t kLeastPartRows = 6;
 
+constexpr int64_t kCacheLine = 64;
+
+// Asks for all the lines at once. Those that another core wrote would otherwise come one by one.
+template <class T>
+void prefetch(const T* data, int64_t count) {
+  for (int64_t i = 0; i < count; i += kCacheLine / sizeof(T)) __builtin_prefetch(data + i);
+}
+
 // A layer, and where its operands and outputs begin among those of its node.
 struct Layer {
   Recurrence op;

@@ -33,8 +33,9 @@ constexpr int kRowWidth = kPanelsForOneRow * kPanelWidth;
 // How far ahead of its use a streamed weight is fetched.
 constexpr int64_t kStreamAheadBytes = 4096;
 
-// A smaller matrix is likely to be in the cache, where fetching ahead only gets in a row's way.
-constexpr int64_t kLeastStreamedElements = 65536;
+// A matrix up to this size is likely to be in the second-level cache. Fetching ahead would only
+// take from that cache's bandwidth, of which a few rows need most.
+constexpr int64_t kMostCachedElements = 65536;
 
 // A tile this deep has time to fetch its residual and the place for its results.
 constexpr int64_t kLeastDepthToFetchResults = 64;
@@ -145,7 +146,8 @@ HWY_INLINE void multiply_tile(const Pass& pass, int64_t row, int64_t column, con
 
   const Epilogue epilogue = pass.epilogue.at(row, column);
   const int64_t columns = std::min<int64_t>(pass.columns, kPanelWidth);
-  if constexpr (kRows == 1 || (kRows == kTileRows && std::is_same_v<Weight, float>)) {
+  constexpr bool kIsUsual = kRows == kTileRows || kVectors == kTileVectors;
+  if constexpr (kRows == 1 || (kIsUsual && !kIsKept<Weight>)) {
     tile.finish(epilogue, target, pass.target_stride, columns);
   } else {
     tile.finish_through_memory(epilogue, target, pass.target_stride, columns);
@@ -244,7 +246,8 @@ Pass whole_pass(const Gemm& product, const GemmBlock& block) {
           .left_stride = product.left.row_stride,
           .target = product.result + block.row * product.result_stride + block.column,
           .target_stride = product.result_stride,
-          .epilogue = product.epilogue.at(block.row, block.column)};
+          .epilogue = product.epilogue.at(block.row, block.column),
+          .next = reinterpret_cast<uintptr_t>(product.left.at(block.row, 0))};  // Nothing to fetch.
 }
 
 // Calls `run(pass, first_step)` for each slice of the depth.
@@ -316,9 +319,11 @@ void run_packed_pass(const Pass& pass, Panels<Weight> right) {
 
 template <class Weight>
 void multiply_packed(const Gemm& product, GemmBlock block) {
+  const bool streams =
+      product.columns * product.depth > kMostCachedElements || block.rows > 4 * kTileRows;
   if (block.rows == 1 && block.columns >= kRowWidth) {
     const int64_t columns = block.columns - block.columns % kRowWidth;
-    if (product.columns * product.depth >= kLeastStreamedElements) {
+    if (streams) {
       multiply_row<Weight, true>(product, block.row, block.column, columns);
     } else {
       multiply_row<Weight, false>(product, block.row, block.column, columns);
@@ -332,9 +337,11 @@ void multiply_packed(const Gemm& product, GemmBlock block) {
   const Panels<Weight> right{all + block.column * product.depth, width, width * product.depth};
   const auto run = [&](Pass pass, int64_t first, int64_t bytes_ahead) HWY_ATTR {
     const Weight* start = right.data + first * width;
-    pass.next = reinterpret_cast<uintptr_t>(start) + bytes_ahead;
-    pass.next_step_bytes = width * sizeof(Weight);
-    pass.next_panel_bytes = right.panel_stride * sizeof(Weight);
+    if (streams) {
+      pass.next = reinterpret_cast<uintptr_t>(start) + bytes_ahead;
+      pass.next_step_bytes = width * sizeof(Weight);
+      pass.next_panel_bytes = right.panel_stride * sizeof(Weight);
+    }
     run_packed_pass(pass, Panels<Weight>{start, width, right.panel_stride});
   };
   if (block.rows <= kTileRows) return run(whole_pass(product, block), 0, kStreamAheadBytes);
@@ -352,7 +359,6 @@ void multiply_unpacked(const Gemm& product, const GemmBlock& block) {
   const bool in_place = readable && (block.rows <= kFewRows || right.row_stride <= kPanelWidth);
   for_each_pass(product, block, [&](Pass pass, int64_t first) HWY_ATTR {
     const float* corner = right.at(first, block.column);
-    pass.next = reinterpret_cast<uintptr_t>(pass.left);  // Nothing to fetch.
     if (in_place) return run_pass(pass, Panels<float>{corner, right.row_stride, kPanelWidth});
     run_on_copy(pass, [&](int64_t panel, float* target) HWY_ATTR {
       if (block.columns < width) std::memset(target, 0, pass.depth * width * sizeof(float));

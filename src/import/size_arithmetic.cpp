@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/dim_folding.h"
 #include "ops/movement.h"
 
 namespace azl::import {
@@ -25,7 +26,9 @@ Dim remaining_size(Value x, const Shape& others) {
       divisors.push_back(size);
     }
   }
-  return floor_div(product(available), product(divisors));
+  const Dim count = product(available);
+  const Dim divisor = product(divisors);
+  return assumed_quotient(x.graph(), count, divisor).value_or(floor_div(count, divisor));
 }
 
 // `position`, counted from the end if negative, and held within [low, high].

@@ -63,7 +63,7 @@ GemmBlock block_size(const Gemm& product, int64_t tasks, int64_t threads,
   int64_t down = band_count(product.rows, product.packed != nullptr ? threads : 1);
   const bool reuses_right = product.rows > kernels.tile_rows || product.packed == nullptr;
   if (reuses_right) {
-    const int64_t depth = std::min(product.depth, kMostBlockDepth);
+    const int64_t depth = std::min<int64_t>(product.depth, kernels.block_depth);
     const int64_t fitting =
         ceil_div(panels, ceil_div(kRightBlockElements, depth * kernels.panel_width));
     across = std::max(fitting, std::min(ceil_div(tasks, down), panels));

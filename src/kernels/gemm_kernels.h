@@ -8,9 +8,6 @@
 
 namespace azl::kernels {
 
-// A block of the right operand is at most this deep, so that two fit in any second-level cache.
-constexpr int64_t kMostBlockDepth = 768;
-
 // Part of a result.
 struct GemmBlock {
   int64_t row = 0;
@@ -23,6 +20,7 @@ struct GemmKernels {
   int lanes;
   int tile_rows;
   int panel_width;
+  int block_depth;  // A block of the right operand is at most this deep.
 
   // The left operand's rows are contiguous, the depth is not 0, and the block begins on a panel.
   void (*multiply)(const Gemm& product, const GemmBlock& block);

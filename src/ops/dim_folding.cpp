@@ -5,6 +5,7 @@
 
 #include "ir/basic_ops.h"
 #include "ir/constants.h"
+#include "shape/quotient.h"
 
 namespace azl {
 namespace {
@@ -79,7 +80,10 @@ std::optional<Dim> apply_arithmetic(ScalarFunction function, const Dim& a, const
   }
 }
 
-std::optional<Dim> apply(ScalarFunction function, DType dtype, const Shape& operands) {
+std::optional<Dim> apply(Graph& graph, ScalarFunction function, DType dtype, const Shape& operands) {
+  if (function == kDivide && operands[0].lowest() >= 0 && operands[1].lowest() == 0) {
+    return assumed_quotient(graph, operands[0], operands[1]);
+  }
   if (function == kSelect && operands[0].is_static()) return operands[operands[0].is(0) ? 2 : 1];
   if (!std::all_of(operands.begin(), operands.end(), is_tame)) return std::nullopt;
   if (function == kSelect) return choose(operands[0], operands[1], operands[2]);
@@ -88,6 +92,11 @@ std::optional<Dim> apply(ScalarFunction function, DType dtype, const Shape& oper
 }
 
 }  // namespace
+
+std::optional<Dim> assumed_quotient(Graph& graph, const Dim& a, const Dim& b) {
+  std::optional<Dim> quotient = cancelled_quotient(a, b);
+  return quotient && graph.assume_equal(max(b, 1), b) ? quotient : std::nullopt;
+}
 
 Value fold_dim_elementwise(ScalarFunction function, ValueSpan inputs) {
   if (std::none_of(inputs.begin(), inputs.end(), [](Value x) { return x.from<DimTensor>(); })) {
@@ -114,7 +123,7 @@ Value fold_dim_elementwise(ScalarFunction function, ValueSpan inputs) {
       if (operand.size() != 1 && operand.size() != count) return {};
       elements.push_back(operand[operand.size() == 1 ? 0 : i]);
     }
-    const std::optional<Dim> result = apply(function, operand_type, elements);
+    const std::optional<Dim> result = apply(graph, function, operand_type, elements);
     if (!result || !fits(graph, *result, dtype)) return {};
     results.push_back(*result);
   }
@@ -137,7 +146,7 @@ Value fold_dim_reduction(ScalarFunction function, Value x) {
   if (sizes == nullptr || x.dtype() == DType::kBool) return {};
   std::optional<Dim> result = sizes->elements[0];
   for (size_t i = 1; result && i < sizes->elements.size(); ++i) {
-    result = apply(function, x.dtype(), {*result, sizes->elements[i]});
+    result = apply(x.graph(), function, x.dtype(), {*result, sizes->elements[i]});
   }
   if (!result || !fits(x.graph(), *result, x.dtype())) return {};
   return dim_tensor(x.graph(), {*result}, Ints(x.rank(), 1), x.dtype());

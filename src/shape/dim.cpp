@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "shape/expression.h"
+#include "shape/quotient.h"
 
 namespace azl {
 namespace {
@@ -34,19 +35,27 @@ bool is_huge(const Dim& dim) {
   return constant_of(dim) > 2 * kMostSize || constant_of(dim) < -2 * kMostSize;
 }
 
+// Looks inside each minimum and maximum that is a term by itself, though no deeper.
+bool is_never_positive(const Dim& dim) {
+  if (dim.highest() <= 0) return true;
+  return std::ranges::any_of(terms_of(dim), [&](const DimTerm& term) {
+    const DimAtom& atom = *term.factors[0];
+    const bool is_choice = atom.kind == Kind::kMin || atom.kind == Kind::kMax;
+    if (!is_choice || term.factors.size() > 1 || std::abs(term.coefficient) != 1) return false;
+    const auto holds_for = [&](const Dim& operand) {
+      if (is_huge(operand)) return false;
+      return (dim + (operand - atom_dim(term.factors[0])) * term.coefficient).highest() <= 0;
+    };
+    const bool either_bounds_it = (atom.kind == Kind::kMin) == (term.coefficient > 0);
+    return either_bounds_it ? std::ranges::any_of(atom.operands, holds_for)
+                            : std::ranges::all_of(atom.operands, holds_for);
+  });
+}
+
 bool never_above(const Dim& a, const Dim& b) {
   if (a.highest() <= b.lowest()) return true;
   if (is_huge(a) || is_huge(b)) return false;
-  const auto directly = [](const Dim& x, const Dim& y) {
-    return !is_huge(x) && !is_huge(y) && (x - y).highest() <= 0;
-  };
-  if (const DimAtom* least = sole_atom_of_kind(a, Kind::kMin)) {
-    if (directly(least->operands[0], b) || directly(least->operands[1], b)) return true;
-  }
-  if (const DimAtom* most = sole_atom_of_kind(b, Kind::kMax)) {
-    if (directly(a, most->operands[0]) || directly(a, most->operands[1])) return true;
-  }
-  return directly(a, b);
+  return is_never_positive(a - b);
 }
 
 Shape in_canonical_order(const Dim& a, const Dim& b) {
@@ -164,6 +173,13 @@ Dim operator*(const Dim& a, const Dim& b) {
   return make_dim(std::move(terms), checked_multiply(constant_of(a), constant_of(b)));
 }
 
+std::optional<Dim> cancelled_quotient(const Dim& a, const Dim& b) {
+  if (terms_of(b).size() != 1 || constant_of(b) != 0) return std::nullopt;
+  const DimTerm& divisor = terms_of(b)[0];
+  const std::optional<Dim> rest = cancel_factors(a, divisor);
+  return rest ? std::optional(floor_div(*rest, divisor.coefficient)) : std::nullopt;
+}
+
 Dim floor_div(const Dim& a, const Dim& b) {
   if (a.is(0) || b.is(0)) return 0;
   if (b.is(1)) return a;
@@ -173,11 +189,7 @@ Dim floor_div(const Dim& a, const Dim& b) {
   }
   if (b.lowest() > 0) {
     if (a == b) return 1;
-    if (terms_of(b).size() == 1 && constant_of(b) == 0) {
-      const DimTerm& divisor = terms_of(b)[0];
-      if (const auto rest = cancel_factors(a, divisor))
-        return floor_div(*rest, divisor.coefficient);
-    }
+    if (const std::optional<Dim> quotient = cancelled_quotient(a, b)) return *quotient;
   }
   const bool natural = a.lowest() >= 0 && b.lowest() >= 0;
   return make_atom_dim(Kind::kFloorDiv, {a, b}, natural ? 0 : Limits::min(),

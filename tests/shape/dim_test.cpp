@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "shape/analysis.h"
 #include "shape/dim_program.h"
+#include "shape/quotient.h"
 
 namespace azl {
 namespace {
@@ -27,6 +28,21 @@ TEST(Dim, BoundsDecideComparisons) {
   EXPECT_EQ(min(past, INT64_MAX), past);
   EXPECT_TRUE(is_equal(fresh, -1).is(0));
   EXPECT_FALSE(is_equal(past, 0).is_static());
+}
+
+TEST(Dim, ThePartsOfARollAddUp) {
+  const Dim a = Dim::symbol("a", 0);
+  EXPECT_EQ(min(a, 3) + max(a - min(a, 3), 0), a);
+  EXPECT_EQ(max(a - 3, 0) + max(a - max(a - 3, 0), 0), a);
+  EXPECT_NE(max(a - max(a, 3), 0), a - max(a, 3));
+}
+
+TEST(Dim, CancelsFactorsThatMayBeZeroOnlyOnRequest) {
+  const Dim a = Dim::symbol("a", 0);
+  const Dim b = Dim::symbol("b", 0);
+  EXPECT_NE(floor_div(96 * a * b, 32 * a), 3 * b);
+  EXPECT_EQ(cancelled_quotient(96 * a * b, 32 * a), 3 * b);
+  EXPECT_FALSE(cancelled_quotient(a * b + b, a));
 }
 
 TEST(Dim, OverflowIsAnError) {

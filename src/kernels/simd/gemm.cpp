@@ -18,6 +18,9 @@ HWY_BEFORE_NAMESPACE();
 namespace azl::kernels::AZL_TARGET {
 namespace {
 
+// Two blocks of 64 columns fit in the second-level cache, which is larger where there is AVX-512.
+constexpr int kMostBlockDepth = kIsa == Isa::kAvx512 ? 768 : 384;
+
 // Up to this many rows, a right operand that is not packed is read where it lies.
 constexpr int64_t kFewRows = 2 * kTileRows;
 
@@ -396,4 +399,5 @@ HWY_AFTER_NAMESPACE();
 AZL_EXPORT_KERNELS(GemmKernels, {.lanes = kLanes,
                                  .tile_rows = kTileRows,
                                  .panel_width = kPanelWidth,
+.block_depth = kMostBlockDepth,
                                  .multiply = multiply})

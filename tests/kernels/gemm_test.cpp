@@ -24,10 +24,11 @@ struct Sizes {
 };
 
 // Every tile height and width, several passes and blocks, one row, and few columns.
-constexpr Sizes kSizes[] = {
-    {1, 1, 1},    {1, 32, 64},    {1, 700, 333}, {2, 17, 16},   {3, 40, 130},  {4, 9, 33},
-    {5, 600, 48}, {6, 3, 7},      {7, 1100, 65}, {12, 64, 128}, {13, 513, 63}, {50, 70, 1},
-    {41, 35, 3},  {300, 20, 600}, {9, 0, 21},    {4, 4, 4},     {3, 5, 35},    {60, 30, 130}};
+constexpr Sizes kSizes[] = {{1, 1, 1},     {1, 32, 64},    {1, 700, 333}, {2, 17, 16},
+                            {3, 40, 130},  {4, 9, 33},     {5, 600, 48},  {6, 3, 7},
+                            {7, 1100, 65}, {12, 64, 128},  {13, 513, 63}, {50, 70, 1},
+                            {41, 35, 3},   {300, 20, 600}, {9, 0, 21},    {4, 4, 4},
+                            {3, 5, 35},    {60, 30, 130},  {53, 790, 124}};
 
 std::vector<float> random_values(int64_t count, unsigned seed) {
   std::mt19937 engine(seed);
@@ -166,6 +167,24 @@ TEST(Gemm, AppliesTheEpilogue) {
   }
 }
 
+TEST(Gemm, TakesManyRowsOfFewColumns) {
+  for (const int64_t columns : {1, 2, 3, 4}) {
+    Problem problem({4003, 7, columns});
+    const std::vector<float> bias = random_values(columns, 3);
+    problem.product.epilogue = {.bias = bias.data(), .activation = {Activation::Kind::kGelu}};
+    problem.product.result_stride = columns;
+    problem.check();
+
+    const Ints dims = {7, columns};
+    const Ints strides = {columns, 1};
+    PackedMatrix packed(DType::kFloat32, 7, columns);
+    packed.fill(0, {problem.right.data(), DType::kFloat32, product(dims), dims, strides}, nullptr,
+                Threads());
+    problem.product.packed = &packed;
+    problem.check();
+  }
+}
+
 TEST(Gemm, AccumulatesInPlace) {
   Problem problem({20, 1200, 70});
   std::vector<float> sums = random_values(20 * 71, 5);
@@ -211,6 +230,27 @@ TEST(GeneralGemm, IsExactOnWholeNumbers) {
   check_general(active<GeneralGemmKernels>().float64);
   check_general(active<GeneralGemmKernels>().uint32);
   check_general(active<GeneralGemmKernels>().uint64);
+}
+
+TEST(Gates, MultiplyAStateInTwoHalves) {
+  for (const int64_t columns : {3, 64, 150, 333}) {
+    constexpr int64_t kSize = 21;
+    Problem problem({1, kSize, columns});
+    const Ints dims = {kSize, columns};
+    const Ints strides = {columns, 1};
+    PackedMatrix packed(DType::kFloat32, kSize, columns);
+    packed.fill(0, {problem.right.data(), DType::kFloat32, product(dims), dims, strides}, nullptr,
+                Threads());
+    const auto* panels = static_cast<const float*>(packed.data());
+    std::vector<float> products(columns + 1, Problem::kGap);
+    const auto multiply = active<GateKernels>().multiply;
+    multiply({problem.left.data(), panels, kSize, columns, 5, 13, products.data(), false});
+    multiply({problem.left.data(), panels, kSize, columns, 13, kSize + 5, products.data(), true});
+    for (int64_t i = 0; i < columns; ++i) {
+      ASSERT_NEAR(products[i], expected(problem.product, 0, i), 1e-5) << "at " << i;
+    }
+    EXPECT_EQ(products.back(), Problem::kGap);
+  }
 }
 
 TEST(Gates, FollowTheEquationsOfLstmAndGru) {

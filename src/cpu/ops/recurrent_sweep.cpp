@@ -15,6 +15,9 @@ namespace {
 constexpr double kLeastParallelWork = 200'000;
 constexpr double kLeastStepWork = 16'000;
 
+// How far ahead of the gates their inputs are fetched.
+constexpr int64_t kRowsAhead = 4;
+
 const int32_t* lengths_of(const Layer& layer, const KernelCall& call) {
   const size_t i = layer.first_operand + Recurrence::kLengths;
   return call.has_input(i) ? call.input(i).as<const int32_t>() : nullptr;
@@ -93,12 +96,21 @@ typename Sweep<T>::Turn Sweep<T>::turn_at(int64_t begin, const T* gate_inputs, i
           .products = area(kProducts) + units.first * layout.gates * rows_};
 }
 
-// Much of what a turn touches was last written by another core.
+template <class T>
+const T* Sweep<T>::inputs_of(const Turn& turn, int64_t row) const {
+  return turn.inputs + row * layer_.layout.directions * layer_.layout.gates * size_;
+}
+
+template <class T>
+void Sweep<T>::prefetch_inputs(const Turn& turn, int64_t row) const {
+  for (int gate = 0; gate < layer_.layout.gates && row < rows_; ++gate) {
+    prefetch(inputs_of(turn, row) + gate * size_, turn.units.count);
+  }
+}
+
 template <class T>
 void Sweep<T>::prepare(const Turn& turn) const {
-  for (int gate = 0; gate < layer_.layout.gates; ++gate) {
-    prefetch(turn.inputs + gate * size_, turn.units.count);
-  }
+  for (int64_t row = 0; row < kRowsAhead; ++row) prefetch_inputs(turn, row);
   if constexpr (std::is_same_v<T, float>) {
     if (multiplies_in_halves()) {
       layer_.weights.multiply_own_units(turn.part, turn.left, turn.products);
@@ -120,7 +132,7 @@ template <class T>
 void Sweep<T>::finish(const Turn& turn) const {
   const RecurrentLayout& layout = layer_.layout;
   const auto& [count, step, part, units, inputs, left, products] = turn;
-  prefetch(left, rows_ * size_);
+  prefetch(left, std::min(rows_, kRowsAhead) * size_);
   for (int64_t at = units.first; at < rows_ * size_; at += size_) {
     std::copy_n(states_before(count) + at, units.count, states_before(count + 1) + at);
   }
@@ -129,14 +141,14 @@ void Sweep<T>::finish(const Turn& turn) const {
   const TensorView& all_states = output(0);
   T* outputs = all_states.as<T>() + step * layout.directions * batch_ * size_ + state_offset();
   for (int64_t row = 0; row < rows_; ++row) {
+    prefetch_inputs(turn, row + kRowsAhead);
     const int64_t at = row * size_ + units.first;
-    const kernels::GateOperands<T> operands{
-        .units = units.count,
-        .inputs = inputs + row * layout.directions * layout.gates * size_,
-        .input_stride = size_,
-        .products = products + row * layout.gates * units.count,
-        .state = states_before(count + 1) + at,
-        .cell = area(kCells) + at};
+    const kernels::GateOperands<T> operands{.units = units.count,
+                                            .inputs = inputs_of(turn, row),
+                                            .input_stride = size_,
+                                            .products = products + row * layout.gates * units.count,
+                                            .state = states_before(count + 1) + at,
+                                            .cell = area(kCells) + at};
     if (part.phase + 1 < layout.phases) {
       cell_.reset(operands, area(kResetStates) + at);
     } else if (lengths_ == nullptr || step < lengths_[first_ + row]) {

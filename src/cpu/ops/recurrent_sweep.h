@@ -74,6 +74,8 @@ class Sweep {
 
   void start(Recurrence::Operand initial, T* states) const;
   Turn turn_at(int64_t begin, const T* gate_inputs, int64_t round, int64_t block) const;
+  const T* inputs_of(const Turn& turn, int64_t row) const;
+  void prefetch_inputs(const Turn& turn, int64_t row) const;
   void prepare(const Turn& turn) const;
   void multiply(const Turn& turn) const;
   void finish(const Turn& turn) const;

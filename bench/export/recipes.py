@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench import cache
-from bench.export import decoders, encoders, published, quantised, small, vision
+from bench.export import decoders, encoders, published, quantised, small, training, vision
 
 _RAPIDOCR = "rapidocr-onnxruntime==1.4.4"
 _RESNET = "resnet50.a1_in1k"
@@ -62,4 +62,6 @@ _RECIPES: dict[str, Callable[[Path], str]] = {
     "lstm": small.lstm,
     "trees": small.trees,
     "mlp": small.mlp,
+    "mobilenetv3-training": training.mobilenet,
+    "minilm-training": training.minilm,
 }

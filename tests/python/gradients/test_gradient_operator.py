@@ -117,6 +117,13 @@ def network_operators(sources):
     )
 
 
+def test_transposes_cancel_and_activations_join_batch_norms():
+    operators = network_operators(["w1", "w2", "g"])
+    assert operators.count("conv_filter_gradient") == 2
+    assert operators.count("batch_norm_gradient") == operators.count("activation_gradient") == 1
+    assert operators.count("copy") == 1  # It spreads the gradient of the mean.
+
+
 def test_what_is_frozen_costs_no_work():
     operators = network_operators(["w2"])
     assert operators.count("conv_filter_gradient") == 1

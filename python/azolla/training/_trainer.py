@@ -180,7 +180,7 @@ class Trainer:
         return self._step(self._native.backward, inputs, target)
 
     def update(self, keep_gradients: bool = False) -> None:
-        """Clips the gradients and applies them. Unless they are kept, the next batch starts anew."""
+        """Clips the gradients and applies them. Unless kept, the next batch replaces them."""
         self._native.update(bool(keep_gradients))
 
     def reset_gradients(self) -> None:

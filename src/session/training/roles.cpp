@@ -71,9 +71,11 @@ class RoleFinder {
       add_role(roles, node.inputs[i], role_of_input(node, i, roles, depth));
     }
     for (const onnx::Attribute& attribute : node.attributes) {
-      if (!attribute.graph) continue;
-      for (const std::string_view name : import::captured_names(*attribute.graph)) {
-        add_role(roles, name, Role::kOperand);
+      if (!attribute.graph || depth > import::kMostNesting) continue;
+      const onnx::Graph& inner = *attribute.graph;
+      const RoleMap inside = find(inner.nodes, import::names_of(inner.outputs), depth + 1);
+      for (const std::string_view name : import::captured_names(inner)) {
+        add_role(roles, name, role_in(inside, std::string(name)));
       }
     }
   }

@@ -24,7 +24,7 @@ inline bool is_statistic(Role role) {
 
 class Roles {
  public:
-  // Looks only at the nodes that `outputs` need, and at the functions that they call.
+  // Looks only at the nodes that `outputs` need, and into their functions and subgraphs.
   Roles(const onnx::Model& model, const import::Names& outputs);
 
   Role of(const std::string& name) const;

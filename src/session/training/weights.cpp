@@ -45,6 +45,35 @@ void separate_equal_weights(onnx::Graph& graph) {
   });
 }
 
+using NameCounts = std::unordered_map<std::string, int>;
+
+// How many of the graph and its subgraphs define each name.
+NameCounts count_definitions(const onnx::Graph& graph) {
+  NameCounts counts;
+  onnx::for_each_graph(graph, [&](const onnx::Graph& inner) {
+    for (const onnx::ValueInfo& input : inner.inputs) ++counts[input.name];
+    for (const onnx::Initializer& initializer : inner.initializers) ++counts[initializer.name];
+    for (const onnx::Node& node : inner.nodes) {
+      for (const std::string& output : node.outputs) ++counts[output];
+    }
+  });
+  return counts;
+}
+
+// A subgraph goes on using what it loses, as a capture. A name that is defined twice stays.
+void hoist_from_subgraphs(onnx::Graph& graph, const NameCounts& definitions) {
+  const auto hoist = [&](onnx::Graph& inner) {
+    hoist_from_subgraphs(inner, definitions);
+    for (onnx::Initializer& initializer : std::exchange(inner.initializers, {})) {
+      const bool moves =
+          can_be_trained(initializer.tensor.dtype()) && definitions.at(initializer.name) == 1 &&
+          std::ranges::count(inner.outputs, initializer.name, &onnx::ValueInfo::name) == 0;
+      (moves ? graph : inner).initializers.push_back(std::move(initializer));
+    }
+  };
+  for (onnx::Node& node : graph.nodes) onnx::edit_subgraphs(node, hoist);
+}
+
 // Beside initializers, Constant nodes are tables and masks, and are weights only if they are named.
 void hoist_constants(onnx::Graph& graph, const Roles& roles, const TrainingOptions& options) {
   const auto is_array = [](const auto& entry) { return entry.second.count() > 1; };
@@ -148,6 +177,7 @@ bool can_be_trained(DType dtype) {
 void expose_weights(onnx::Model& model, const TrainingOptions& options) {
   onnx::Graph& graph = model.graph;
   allow_unlisted_initializers(model);
+  hoist_from_subgraphs(graph, count_definitions(graph));
   if (model.producer_name == "pytorch") separate_equal_weights(graph);
   const Roles roles(model, import::names_of(graph.outputs));
   hoist_constants(graph, roles, options);

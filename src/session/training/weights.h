@@ -17,7 +17,7 @@ bool can_be_trained(DType dtype);
 
 // Undoes the ways in which exporters hide weights, without changing what the model computes:
 // - PyTorch stores equal tensors once, and makes the others with Identity nodes;
-// - some converters store every weight in a Constant node;
+// - some converters store every weight in a Constant node, or inside the branches of an If;
 // - optimisers let running statistics share an initializer with equal weights.
 // Then gives the initializers and inputs in `options.values` their values.
 void expose_weights(onnx::Model& model, const TrainingOptions& options);

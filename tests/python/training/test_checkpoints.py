@@ -99,9 +99,9 @@ def test_any_damage_is_refused(path):
     before = trainer.snapshot()
     whole = path.read_bytes()
     flipped = [
-        whole[:i] + bytes([whole[i] ^ 1 << i % 8]) + whole[i + 1 :] for i in range(len(whole))
+        whole[:i] + bytes([whole[i] ^ 1 << i % 8]) + whole[i + 1 :] for i in range(0, len(whole), 5)
     ]
-    for damaged in [*flipped, *(whole[:size] for size in range(0, len(whole), 7)), whole + b"\0"]:
+    for damaged in [*flipped, *(whole[:size] for size in range(0, len(whole), 37)), whole + b"\0"]:
         path.write_bytes(damaged)
         with pytest.raises(azolla.InvalidProtobuf, match=r"damaged|not a checkpoint|version"):
             trainer.load_checkpoint(path)

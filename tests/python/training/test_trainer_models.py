@@ -102,6 +102,26 @@ def test_weights_in_constant_nodes(tmp_path):
     check_export(trainer, tmp_path)
 
 
+def test_weights_inside_branches(tmp_path):
+    text = """(float[n, 5] x, bool first) => (float[n, 3] y) {
+        y = If(first) <
+            then_branch = one () => (float[n, 3] a) { a = MatMul(x, u) },
+            else_branch = other () => (float[n, 3] b) { h = MatMul(x, v) b = Pow(h, power) }
+        >
+    }"""
+    model = support.parse(text)
+    values = [{"u": weight(5, 3)}, {"v": weight(5, 3, seed=1), "power": support.f32([2])}]
+    for branch, own in zip(model.graph.node[0].attribute, values, strict=True):
+        branch.g.initializer.extend(onnx.numpy_helper.from_array(v, k) for k, v in own.items())
+    trainer = trainer_of(model, optimizer=SGD(0.1))
+    assert trainer.trainable_names == ["u", "v"]
+    feeds = {"x": X, "first": np.array(False)}
+    train(trainer, x=feeds)
+    np.testing.assert_array_equal(trainer.get_parameter("u"), values[0]["u"])
+    expected = trainer.predict(feeds)
+    support.assert_same(support.run_onnxruntime(exported(trainer, tmp_path), feeds), expected)
+
+
 @pytest.mark.parametrize("ir_version", [3, 8])
 def test_initializers_that_are_inputs_too(ir_version, tmp_path):
     model = support.parse(
@@ -298,7 +318,7 @@ def test_lora_is_merged(tmp_path):
         "h = MatMul(x, w) k = Gemm<transB = 1>(h, w) y = MatMul(k, w)",
         "h = MatMul(x, w) s = ReduceSum<keepdims = 0>(w, axis) y = Mul(h, s)",
         "d = DequantizeLinear(q, step) y = MatMul(x, d)",
-        "p = Pad(x, pads) y = com.microsoft.MatMulNBits<K = 16, N = 3, block_size = 16>(p, c, steps)",
+        "p = Pad(x, pads) y = com.microsoft.MatMulNBits<K=16, N=3, block_size=16>(p, c, steps)",
     ],
 )
 def test_lora_on_other_forms_of_product(body, tmp_path):

@@ -18,3 +18,13 @@ if(AZOLLA_SANITIZE)
   # The library needs the sanitizers' C++ support, which only the C++ driver links.
   set_target_properties(classify_c PROPERTIES LINKER_LANGUAGE CXX)
 endif()
+
+set(iris ${PROJECT_SOURCE_DIR}/examples/iris.onnx)
+add_test(NAME examples.fine_tune COMMAND fine_tune ${iris} tuned.onnx)
+set_tests_properties(examples.fine_tune PROPERTIES
+  PASS_REGULAR_EXPRESSION "^[0-9] right before, 12 after\n$")
+
+if(TARGET fine_tune_mpi)
+  add_test(NAME examples.fine_tune_mpi
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/compare-ranks.sh $<TARGET_FILE:fine_tune_mpi> ${iris} ranks.onnx)
+endif()

@@ -83,6 +83,13 @@ void Subcommand::model() {
   value("model", "FILE", "model", as_text, "The .onnx file").required();
 }
 
+void Subcommand::model_and_output() {
+  model();
+  value("output", "FILE", "output", as_text, "The .onnx file to write, which may be the same")
+      .required();
+  stop_at_events();
+}
+
 void Subcommand::inputs() {
   entries("-i,--input", "NAME=FILE", "inputs", as_text,
           "An input, from a .npy or .pb file; a model's only input needs no name");
@@ -132,6 +139,10 @@ std::variant<Command, int> parse_arguments(int count, const char* const* argumen
   declare_test(app, command);
   declare_train(app, command);
   declare_compile(app, command);
+  declare_profile(app, command);
+  declare_compare(app, command);
+  declare_fix_shapes(app, command);
+  declare_quantize(app, command);
   declare_devices(app, command);
   try {
     app.parse(count, arguments);

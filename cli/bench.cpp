@@ -5,10 +5,6 @@
 namespace azolla::cli {
 namespace {
 
-void print_bench_event(const Json& event) {
-  if (event.contains("inputs")) print_inputs(event["inputs"]);
-}
-
 void print_bench(const Json& report) {
   print_section("Session", {{"Providers", joined(report["providers"])},
                             {"Instruction set", text(report["instruction_set"])},
@@ -28,7 +24,7 @@ void print_bench(const Json& report) {
 
 void declare_bench(CLI::App& app, Command& command) {
   Subcommand bench(app, command, "bench", "Measure a model's latency, load time and peak memory",
-                   print_bench, print_bench_event);
+                   print_bench, print_inputs);
   bench.model();
   bench.made_up_inputs();
   const Option seconds =

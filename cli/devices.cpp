@@ -16,8 +16,9 @@ void print_devices(const Json& report) {
   Table providers;
   for (const Json& provider : report["providers"]) {
     const bool available = provider["available"];
-    providers.push_back({text(provider["name"]),
-                         available ? "available" : "unavailable: " + text(provider["reason"])});
+    providers.push_back({text(provider["name"]), available
+                                                     ? "available: " + text(provider["description"])
+                                                     : "unavailable: " + text(provider["reason"])});
   }
   print_section("Providers", providers);
 }

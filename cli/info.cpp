@@ -1,7 +1,5 @@
 // azolla info
 
-#include <sstream>
-
 #include "reports.h"
 
 namespace azolla::cli {
@@ -9,11 +7,7 @@ namespace {
 
 Table signature_table(const Json& values) {
   Table rows;
-  for (const Json& value : values) {
-    std::string type = text(value.value("dtype", value["type"]));
-    if (value.contains("shape")) type += "[" + joined(value["shape"]) + "]";
-    rows.push_back({text(value["name"]), type});
-  }
+  for (const Json& value : values) rows.push_back({text(value["name"]), declared_type(value)});
   return rows;
 }
 
@@ -64,6 +58,50 @@ void print_weights(const Json& weights) {
   if (!weights.empty()) print_section("Weights (" + bytes_text(bytes) + ")", rows);
 }
 
+Table shape_table(const Json& tensors) {
+  Table rows;
+  for (const Json& tensor : tensors) {
+    rows.push_back({text(tensor["op_type"]), declared_type(tensor), text(tensor["name"])});
+  }
+  return rows;
+}
+
+std::string source_text(const Json& node) {
+  return text(node["op_type"]) + " \"" + text(node["name"]) + "\"";
+}
+
+// A step's line, then one for each few of the model's nodes that it does the work of.
+Table plan_table(const Json& steps) {
+  constexpr size_t kLineWidth = 110;
+  Table rows;
+  for (const Json& step : steps) {
+    const Json& nodes = step["nodes"];
+    const std::string indent(2 * step["depth"].get<size_t>(), ' ');
+    const std::string provider = step["provider"].is_null() ? "" : short_provider(step["provider"]);
+    const std::string origin = nodes.size() == 1 ? "  # " + source_text(nodes[0]) : "";
+    rows.push_back({provider, indent + text(step["text"]) + origin});
+    if (nodes.size() < 2) continue;
+    rows.push_back({"", indent + "    fused " + source_text(nodes[0])});
+    for (size_t i = 1; i < nodes.size(); ++i) {
+      const std::string source = source_text(nodes[i]);
+      rows.back()[1] += ",";
+      if (rows.back()[1].size() + source.size() > kLineWidth)
+        rows.push_back({"", indent + "         "});
+      rows.back()[1] += " " + source;
+    }
+  }
+  return rows;
+}
+
+Table remark_table(const Json& remarks) {
+  Table rows;
+  for (const Json& remark : remarks) {
+    const Json& nodes = remark["nodes"];
+    rows.push_back({(nodes.empty() ? "" : source_text(nodes[0]) + ": ") + text(remark["text"])});
+  }
+  return rows;
+}
+
 void print_info(const Json& report) {
   print_line("Model");
   print_table(header_table(report));
@@ -77,11 +115,10 @@ void print_info(const Json& report) {
   Table unsupported;
   for (const Json& name : report["unsupported"]) unsupported.push_back({text(name)});
   print_section("Unsupported operators", unsupported);
-
-  Table plan;
-  std::istringstream lines(report.value("plan", ""));
-  for (std::string line; std::getline(lines, line);) plan.push_back({line});
-  print_section("Plan", plan);
+  if (report.contains("shapes")) print_section("Shapes", shape_table(report["shapes"]));
+  if (!report.contains("steps")) return;
+  print_section("Plan", plan_table(report["steps"]));
+  print_section("Declined", remark_table(report["remarks"]));
 }
 
 }  // namespace
@@ -91,8 +128,11 @@ void declare_info(CLI::App& app, Command& command) {
                   "Show a model's signature, operators and weights, and what is unsupported",
                   print_info);
   info.model();
-  info.flag("--plan", "plan", true, "Compile the model and show the graph that runs");
-  info.entries("--dim", "NAME=N", "dims", as_size, "Fix a named dimension in the plan");
+  info.flag("--shapes", "shapes", true, "Show each tensor's type and symbolic shape");
+  info.flag("--plan", "plan", true,
+            "Show what runs: what was fused, on which provider, and what was declined");
+  info.entries("--dim", "NAME=N", "dims", as_size,
+               "Fix a named dimension in the shapes and the plan");
   info.session_options();
 }
 

@@ -79,6 +79,7 @@ class Subcommand {
   // ---- Options that several subcommands have ----
 
   void model();
+  void model_and_output();  // Also stops at events.
   void inputs();
   void made_up_inputs();  // --dim and --shape, and --input.
   void session_options();
@@ -97,6 +98,10 @@ void declare_bench(CLI::App& app, Command& command);
 void declare_test(CLI::App& app, Command& command);
 void declare_train(CLI::App& app, Command& command);
 void declare_compile(CLI::App& app, Command& command);
+void declare_profile(CLI::App& app, Command& command);
+void declare_compare(CLI::App& app, Command& command);
+void declare_fix_shapes(CLI::App& app, Command& command);
+void declare_quantize(CLI::App& app, Command& command);
 void declare_devices(CLI::App& app, Command& command);
 
 }  // namespace azolla::cli

@@ -202,20 +202,6 @@ Tensor decode_strings(const Buffer& buffer, const Ints& dims, const Layout& layo
   return Tensor::from_strings(dims, strings);
 }
 
-Tensor parse_npy(std::string_view file, DType expected) {
-  const Header header = parse_header(file);
-  const Layout layout = layout_of(header.code, expected);
-  const std::shared_ptr<Buffer> buffer = normal_bytes(header, layout);
-  if (layout.dtype == DType::kString) return decode_strings(*buffer, header.dims, layout);
-  if (layout.dtype == DType::kBool) {
-    return convert(Tensor(DType::kUint8, header.dims, buffer->data(), buffer), DType::kBool);
-  }
-  if (!is_sub_byte(layout.dtype)) return {layout.dtype, header.dims, buffer->data(), buffer};
-  Tensor packed(layout.dtype, header.dims);
-  pack_bits(buffer->as<uint8_t>(), bit_width(layout.dtype), packed.data(), packed.count());
-  return packed;
-}
-
 // Version 1 always has room, as a shape has few axes.
 std::string header_text(std::string_view code, const Ints& dims) {
   std::string dictionary =
@@ -253,6 +239,20 @@ void write_numbers(FileWriter& writer, Tensor tensor) {
 }
 
 }  // namespace
+
+Tensor parse_npy(std::string_view file, DType expected) {
+  const Header header = parse_header(file);
+  const Layout layout = layout_of(header.code, expected);
+  const std::shared_ptr<Buffer> buffer = normal_bytes(header, layout);
+  if (layout.dtype == DType::kString) return decode_strings(*buffer, header.dims, layout);
+  if (layout.dtype == DType::kBool) {
+    return convert(Tensor(DType::kUint8, header.dims, buffer->data(), buffer), DType::kBool);
+  }
+  if (!is_sub_byte(layout.dtype)) return {layout.dtype, header.dims, buffer->data(), buffer};
+  Tensor packed(layout.dtype, header.dims);
+  pack_bits(buffer->as<uint8_t>(), bit_width(layout.dtype), packed.data(), packed.count());
+  return packed;
+}
 
 Tensor read_npy(const std::string& path, DType expected) {
   const MappedFile file(path);

@@ -157,8 +157,6 @@ Model parse_model(std::string_view bytes, Source source) {
   return model;
 }
 
-constexpr size_t kMostCopiedBytes = 1 << 20;
-
 Model parse_copy(std::span<const std::byte> bytes, ExternalData external) {
   const auto copy = std::make_shared<Buffer>(bytes.size());
   std::copy(bytes.begin(), bytes.end(), copy->data());
@@ -170,10 +168,6 @@ Model parse_copy(std::span<const std::byte> bytes, ExternalData external) {
 Model read_model(const std::string& path) {
   const auto file = std::make_shared<MappedFile>(path, MappedFile::Small::kCopied);
   try {
-    // A small file is copied, which leaves its owner free to save another model over it.
-    if (file->bytes().size() <= kMostCopiedBytes) {
-      return parse_copy(file->bytes(), ExternalData::beside(path));
-    }
     Model model = parse_model(file->text(), {file, ExternalData::beside(path)});
     // The system maps the pages around each one that is touched, which adds up between weights.
     file->release_pages(file->bytes().data(), file->bytes().size());

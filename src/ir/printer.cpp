@@ -11,6 +11,13 @@ std::string value_name(Value value) {
   return formatted("%{}.{}", value.node().id(), value.index());
 }
 
+// A list of sizes says something, and one of weights does not.
+bool shows_elements(Value constant) {
+  constexpr int64_t kMostFloats = 4;
+  if (!constant.node().inputs().empty()) return false;
+  return !is_float(constant.dtype()) || constant.type().count().highest() <= kMostFloats;
+}
+
 // Constants stand in line, so that the text lists only what runs.
 std::string operand_list(const Values& values) {
   std::vector<std::string> names;
@@ -19,32 +26,39 @@ std::string operand_list(const Values& values) {
       names.push_back(value_name(value));
       continue;
     }
-    const std::string content = value.node().inputs().empty() ? value.node().op().describe() : "";
+    const std::string content = shows_elements(value) ? value.node().op().describe() : "";
     names.push_back(content.empty() ? to_string(value) : formatted("{} {{{}}}", value, content));
   }
   return joined(names, ", ");
 }
 
-std::string node_line(const Node& node) {
+}  // namespace
+
+std::string node_text(const Node& node) {
   std::string line = node.types().empty() ? "" : formatted("%{} = ", node.id());
   line += formatted("{}({})", node.op().name(), operand_list(node.inputs()));
   if (const std::string attributes = node.op().describe(); !attributes.empty()) {
     line += formatted(" {{{}}}", attributes);
   }
   if (!node.types().empty()) line += " : " + joined(node.types(), ", ");
-  if (!node.origin().empty()) line += "  # " + origin_text(node.origin());
-  if (node.origin().size() > 1) line += formatted(" and {} more", node.origin().size() - 1);
   return line;
 }
 
-}  // namespace
+std::string return_text(const Graph& graph) {
+  return "return " + operand_list(graph.outputs());
+}
 
 std::string to_string(const Graph& graph) {
   std::string text;
   for (const Node* node : graph.nodes()) {
-    if (!node->is_constant()) text += node_line(*node) + "\n";
+    if (node->is_constant()) continue;
+    const Origin& origin = node->origin();
+    text += node_text(*node);
+    if (!origin.empty()) text += "  # " + origin_text(origin);
+    if (origin.size() > 1) text += formatted(" and {} more", origin.size() - 1);
+    text += "\n";
   }
-  return text + "return " + operand_list(graph.outputs()) + "\n";
+  return text + return_text(graph) + "\n";
 }
 
 }  // namespace azl

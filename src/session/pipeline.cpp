@@ -1,6 +1,7 @@
 #include "session/pipeline.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "base/file.h"
 #include "base/user_folders.h"
@@ -131,13 +132,21 @@ ExecutablePointer Pipeline::compile(const Graph& graph) const {
     factories.push_back(provider->plan_kernels(taken, context_));
     for (const Node* node : taken) factory_of[node->id()] = factories.back().get();
   }
+  std::unordered_map<const Kernel*, std::string_view> makers;
   const auto make_kernel = [&](KernelSetup& setup) {
     KernelFactory* factory = factory_of[setup.node().id()];
-    if (KernelPointer kernel = factory != nullptr ? factory->make(setup) : nullptr) return kernel;
+    if (KernelPointer kernel = factory != nullptr ? factory->make(setup) : nullptr) {
+      makers[kernel.get()] = provider_of(setup.node());
+      return kernel;
+    }
     if (!settings_.cpu_fallback && !is_bookkeeping(setup.node())) refuse_fallback(setup.node());
     return cpu::make_table_kernel(setup);
   };
-  ExecutablePointer program = make_program(make_schedule(lowered, context_, make_kernel));
+  Schedule schedule = make_schedule(lowered, context_, make_kernel);
+  for (Step& step : schedule.steps) {
+    if (makers.contains(step.kernel.get())) step.provider = makers.at(step.kernel.get());
+  }
+  ExecutablePointer program = make_program(std::move(schedule));
   for (const auto& provider : providers_) {
     if (const Team team = provider->team()) return std::make_shared<OnTeam>(program, team);
   }

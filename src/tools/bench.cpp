@@ -1,12 +1,12 @@
 // The "bench" tool: how long a model takes to load and to run, and how much memory it needs.
 
 #include <algorithm>
-#include <chrono>
 #include <numeric>
 
 #include "base/cpu.h"
 #include "kernels/dispatch.h"
 #include "tools/request.h"
+#include "tools/stopwatch.h"
 
 namespace azl::tools {
 namespace {
@@ -14,41 +14,6 @@ namespace {
 // Bounds the memory of the samples, which would otherwise show in the peak.
 constexpr int64_t kMostTimedRuns = 100'000;
 constexpr double kMillisecondsBetweenEvents = 250;
-
-class Stopwatch {
- public:
-  double milliseconds() const {
-    return std::chrono::duration<double, std::milli>(Clock::now() - start_).count();
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
-};
-
-std::vector<Datum> complete_feeds(const Json& request, const Session& session) {
-  const DimSizes sizes = requested_dims(request, session.inputs());
-  std::vector<std::optional<Ints>> shapes(session.inputs().size());
-  const Json given = request.value("shapes", Json::object());
-  for (const auto& [name, shape] : given.items()) {
-    shapes[find_input(session, name)] = shape.get<Ints>();
-  }
-  std::vector<Datum> feeds = requested_feeds(request, session);
-  for (size_t i = 0; i < feeds.size(); ++i) {
-    const bool wanted = i < session.required_input_count() || shapes[i];
-    if (wanted && feeds[i].is_none())
-      feeds[i] = generate_feed(session.inputs()[i], sizes, shapes[i]);
-  }
-  return feeds;
-}
-
-Json describe_feeds(const Session& session, std::span<const Datum> feeds) {
-  Json rows = Json::array();
-  for (size_t i = 0; i < feeds.size(); ++i) {
-    if (!feeds[i].is_none()) rows.push_back(describe_value(session.inputs()[i].name, feeds[i]));
-  }
-  return rows;
-}
 
 double timed_run(const Session& session, std::span<const Datum> feeds) {
   std::vector<Datum> results(session.outputs().size());

@@ -1,11 +1,14 @@
-// The "info" tool: what a model file holds. Only a request for the plan compiles the model.
+// The "info" tool: what a model file holds. Only the shapes need the model to be imported, and
+// only the plan needs it to be compiled.
 
 #include <algorithm>
 #include <map>
 #include <unordered_set>
 
+#include "import/ordering.h"
 #include "import/support.h"
-#include "tools/request.h"
+#include "tools/plan.h"
+#include "tools/shapes.h"
 
 namespace azl::tools {
 namespace {
@@ -71,23 +74,6 @@ class Census {
   std::map<DType, Total> weights_;
 };
 
-Json describe_axis(const onnx::Dimension& axis) {
-  if (axis.size) return *axis.size;
-  return axis.name.empty() ? Json() : Json(axis.name);
-}
-
-Json describe_declared(const onnx::ValueInfo& info) {
-  Json description = {{"name", info.name}, {"type", to_string(info.type)}};
-  if (info.type.element || info.type.dtype == DType::kUndefined) return description;
-  description["dtype"] = to_string(info.type.dtype);
-  if (!info.type.shape) return description;
-  description["shape"] = Json::array();
-  for (const onnx::Dimension& axis : *info.type.shape) {
-    description["shape"].push_back(describe_axis(axis));
-  }
-  return description;
-}
-
 void add_signature(const onnx::Model& model, Json& report) {
   const onnx::Graph& graph = model.graph;
   std::unordered_set<std::string_view> defaults;
@@ -119,6 +105,40 @@ Json describe_header(const onnx::Model& model) {
           {"metadata", metadata}};
 }
 
+Json describe_tensor(const std::string& name, const std::string& maker,
+                     const InferredTypes& types) {
+  Json description = {{"name", name}, {"op_type", maker}};
+  const auto found = types.find(name);
+  if (found == types.end()) return description;
+  description["dtype"] = to_string(found->second.dtype);
+  description["shape"] = Json::array();
+  for (const Dim& size : found->second.shape) {
+    description["shape"].push_back(size.is_static() ? Json(size.value()) : Json(to_string(size)));
+  }
+  return description;
+}
+
+// The inputs, the initializers, and then what each node makes, in an order in which they can run.
+Json describe_shapes(onnx::Model model, const DimSizes& sizes) {
+  onnx::Graph& graph = model.graph;
+  fix_named_sizes(graph, {sizes.begin(), sizes.end()});
+  const InferredTypes types = infer_types(model);
+  Json rows = Json::array();
+  for (const onnx::ValueInfo& input : required_inputs(graph)) {
+    rows.push_back(describe_tensor(input.name, "input", types));
+  }
+  for (const onnx::Initializer& weight : graph.initializers) {
+    rows.push_back(describe_tensor(weight.name, "initializer", types));
+  }
+  for (const onnx::Node* node :
+       import::needed_nodes(graph.nodes, import::names_of(graph.outputs))) {
+    for (const std::string& name : node->outputs) {
+      if (!name.empty()) rows.push_back(describe_tensor(name, node->op_type, types));
+    }
+  }
+  return rows;
+}
+
 }  // namespace
 
 Json describe_model(const Json& request, Progress) {
@@ -132,12 +152,13 @@ Json describe_model(const Json& request, Progress) {
   report["operators"] = census.operators();
   report["weights"] = census.weights();
   report["unsupported"] = import::unsupported_operators(model);
-  if (request.value("plan", false)) {
-    try {
-      report["plan"] = Session(std::move(model), std::move(options)).plan();
-    } catch (const Error& error) {
-      report["plan_error"] = error.what();
-    }
+  try {
+    if (request.value("shapes", false))
+      report["shapes"] = describe_shapes(model, options.dim_overrides);
+    if (request.value("plan", false))
+      describe_plan(Session(std::move(model), std::move(options)), report);
+  } catch (const Error& error) {
+    report["plan_error"] = error.what();
   }
   return report;
 }

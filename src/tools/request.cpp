@@ -19,6 +19,11 @@ ProviderChoice provider_choice(const Json& provider) {
           key_values(provider.value("options", Json::object()))};
 }
 
+Json describe_axis(const onnx::Dimension& axis) {
+  if (axis.size) return *axis.size;
+  return axis.name.empty() ? Json() : Json(axis.name);
+}
+
 }  // namespace
 
 std::string to_text(const Json& json) {
@@ -69,6 +74,56 @@ Json describe_value(const std::string& name, const Datum& value) {
     description["shape"] = value.tensor().dims();
   }
   return description;
+}
+
+std::vector<Datum> complete_feeds(const Json& request, const Session& session) {
+  const DimSizes sizes = requested_dims(request, session.inputs());
+  std::vector<std::optional<Ints>> shapes(session.inputs().size());
+  const Json given = request.value("shapes", Json::object());
+  for (const auto& [name, shape] : given.items()) {
+    shapes[find_input(session, name)] = shape.get<Ints>();
+  }
+  std::vector<Datum> feeds = requested_feeds(request, session);
+  for (size_t i = 0; i < feeds.size(); ++i) {
+    const bool wanted = i < session.required_input_count() || shapes[i];
+    if (wanted && feeds[i].is_none())
+      feeds[i] = generate_feed(session.inputs()[i], sizes, shapes[i]);
+  }
+  return feeds;
+}
+
+Json describe_feeds(const Session& session, std::span<const Datum> feeds) {
+  Json rows = Json::array();
+  for (size_t i = 0; i < feeds.size(); ++i) {
+    if (!feeds[i].is_none()) rows.push_back(describe_value(session.inputs()[i].name, feeds[i]));
+  }
+  return rows;
+}
+
+Json describe_declared(const onnx::ValueInfo& info) {
+  Json description = {{"name", info.name}, {"type", to_string(info.type)}};
+  if (info.type.element || info.type.dtype == DType::kUndefined) return description;
+  description["dtype"] = to_string(info.type.dtype);
+  if (!info.type.shape) return description;
+  description["shape"] = Json::array();
+  for (const onnx::Dimension& axis : *info.type.shape) {
+    description["shape"].push_back(describe_axis(axis));
+  }
+  return description;
+}
+
+void Stage::operator()(uint64_t done, uint64_t total) const {
+  progress_({{"stage", name_}, {"done", done}, {"total", total}});
+}
+
+Json write_requested(const onnx::Model& model, const Json& request,
+                     const onnx::WriteOptions& options, Progress progress) {
+  const auto path = request.at("output").get<std::string>();
+  Json files = Json::array();
+  for (const auto& file : onnx::write_model(model, path, options, Stage("Writing", progress))) {
+    files.push_back({{"path", file.path}, {"bytes", file.size}});
+  }
+  return files;
 }
 
 }  // namespace azl::tools

@@ -3,6 +3,7 @@
 #include "base/cpu.h"
 #include "base/memory.h"
 #include "kernels/dispatch.h"
+#include "session/plugins.h"
 #include "tools/request.h"
 
 namespace azl::tools {
@@ -17,7 +18,11 @@ Json describe_devices(const Json&, Progress) {
   Json providers = Json::array();
   for (const auto& [name, reason] : provider_statuses()) {
     providers.push_back({{"name", name}, {"available", reason.empty()}});
-    if (!reason.empty()) providers.back()["reason"] = reason;
+    if (reason.empty()) {
+      providers.back()["description"] = describe_provider(name);
+    } else {
+      providers.back()["reason"] = reason;
+    }
   }
   return {{"version", AZL_VERSION},
           {"cpu", cpu_name()},
@@ -34,9 +39,11 @@ struct Tool {
 };
 
 constexpr Tool kTools[] = {
-    {"devices", describe_devices}, {"info", describe_model}, {"run", run_model},
-    {"bench", bench_model},        {"train", train_model},   {"compile", compile_model},
-    {"test", test_folders}};
+    {"devices", describe_devices}, {"info", describe_model},    {"run", run_model},
+    {"bench", bench_model},        {"test", test_folders},      {"fix-shapes", fix_shapes},
+    {"profile", profile_model},    {"compare", compare_models}, {"quantize", quantize_model},
+    {"train", train_model},        {"compile", compile_model},
+};
 
 const Tool& find_tool(std::string_view name) {
   for (const Tool& tool : kTools) {

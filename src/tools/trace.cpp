@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/onnx_model.h"
+#include "ops/control_flow.h"
 #include "runtime/partition.h"
 #include "session/plugins.h"
 #include "tools/request.h"
@@ -31,6 +32,11 @@ std::vector<TracedOperand> operands_in(const std::vector<int>& slots, const Sche
                    root.home == Slot::Home::kConstant};
   }
   return operands;
+}
+
+bool runs_others(const Step& step) {
+  constexpr std::string_view kNames[] = {Call::kName, If::kName, Loop::kName, Deferred::kName};
+  return std::ranges::count(kNames, step.op_name) > 0;
 }
 
 // [{"float": [1, 3, 224, 224]}]
@@ -111,7 +117,8 @@ void Trace::Run::kernel_ends(const Schedule& schedule, const Step& step, const T
                          step.origin,
                          std::string(ended.provider),
                          operands_in(step.inputs, schedule, views),
-                         operands_in(step.outputs, schedule, views)};
+                         operands_in(step.outputs, schedule, views),
+                         runs_others(step)};
   {
     const std::lock_guard lock(trace_->mutex_);
     if (trace_->events_.size() >= kMostEvents) return;

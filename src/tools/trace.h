@@ -32,6 +32,7 @@ struct TracedKernel {
   std::string provider;
   std::vector<TracedOperand> inputs;
   std::vector<TracedOperand> outputs;
+  bool runs_others = false;  // It stands for a subgraph, or for another provider's part.
 
   // Those of the first ONNX node that it came from.
   std::string name() const;

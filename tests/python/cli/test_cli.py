@@ -116,7 +116,8 @@ def test_full_disk():
 
 def test_devices():
     facts = report("devices")
-    assert {"name": "CPUExecutionProvider", "available": True} in facts["providers"]
+    available = [provider["name"] for provider in facts["providers"] if provider["available"]]
+    assert "CPUExecutionProvider" in available
     assert facts["threads"] >= 1
     assert facts["instruction_set"] in command("devices").stdout
 

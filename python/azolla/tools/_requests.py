@@ -1,0 +1,97 @@
+"""Turns Python arguments into the JSON requests of the library's tools."""
+
+import json
+import os
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+
+Path = str | os.PathLike[str]
+Provider = str | tuple[str, Mapping[str, object]]
+Feeds = Mapping[str, NDArray[Any] | Path]
+Progress = Callable[[str, int, int], object]
+
+
+class SessionArguments(TypedDict, total=False):
+    providers: Sequence[Provider]
+    config: Mapping[str, str]
+    threads: int
+    optimize: bool
+    memory_limit: int
+
+
+def session_fields(
+    *,
+    providers: Sequence[Provider] = (),
+    config: Mapping[str, str] | None = None,
+    threads: int | None = None,
+    optimize: bool | None = None,
+    memory_limit: int | None = None,
+) -> dict[str, Any]:
+    return {
+        "providers": provider_list(providers),
+        "config": config,
+        "threads": threads,
+        "optimize": optimize,
+        "memory_limit": memory_limit,
+    }
+
+
+def provider_list(providers: Sequence[Provider]) -> list[dict[str, Any]]:
+    listed = [providers] if isinstance(providers, str) else providers
+    pairs = [(entry, {}) if isinstance(entry, str) else entry for entry in listed]
+    return [
+        {"name": name, "options": {key: str(value) for key, value in options.items()}}
+        for name, options in pairs
+    ]
+
+
+class ArrayFiles:
+    """Saves arrays where a tool can read them, until the end of the `with` block."""
+
+    def __enter__(self) -> "ArrayFiles":
+        self._folder = tempfile.TemporaryDirectory(prefix="azolla-")
+        self._count = 0
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._folder.cleanup()
+
+    def paths(self, feeds: Feeds | None) -> dict[str, Path] | None:
+        return None if feeds is None else {name: self._path(value) for name, value in feeds.items()}
+
+    def _path(self, value: NDArray[Any] | Path) -> Path:
+        if isinstance(value, str | os.PathLike):
+            return value
+        array = np.asarray(value)
+        self._count += 1
+        path = os.path.join(self._folder.name, f"{self._count}.npy")
+        np.save(path, array.astype(str) if array.dtype == object else array)
+        return path
+
+
+def _plain(value: Any) -> object:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"a tool cannot take a value of type {type(value).__name__}")
+
+
+def call(tool: str, progress: Progress | None = None, /, **fields: object) -> Any:
+    """A field that is None is left out, and so has the tool's own default."""
+
+    def tell(text: str) -> None:
+        event = json.loads(text)
+        if progress and "stage" in event:
+            progress(event["stage"], event["done"], event["total"])
+
+    request = {name: value for name, value in fields.items() if value is not None}
+    return json.loads(_core.run_tool(tool, json.dumps(request, default=_plain), tell))

@@ -1,0 +1,125 @@
+// The "fix-shapes" tool: gives a model's inputs fixed sizes, and fills in the shapes that follow.
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "formats/onnx_editing.h"
+#include "tools/names.h"
+#include "tools/request.h"
+#include "tools/shapes.h"
+
+namespace azl::tools {
+namespace {
+
+// What exporters write for a size that they know nothing about.
+bool is_placeholder(std::string_view name) {
+  return name.empty() || name == "?" || name == "-1" || name == "None";
+}
+
+onnx::ValueInfo& input_named(onnx::Graph& graph, std::string name) {
+  if (name.empty()) {
+    const std::vector<onnx::ValueInfo> required = required_inputs(graph);
+    if (required.size() != 1) {
+      fail(ErrorCode::kInvalidArgument, "the model has {} inputs, so each must be given by name",
+           required.size());
+    }
+    name = required[0].name;
+  }
+  const auto found = std::ranges::find(graph.inputs, name, &onnx::ValueInfo::name);
+  if (found == graph.inputs.end()) no_such_name("input", name, required_inputs(graph));
+  return *found;
+}
+
+void check_shape(const onnx::ValueInfo& input, const Ints& dims, const NamedSizes& sizes) {
+  const auto refuse = [&](const std::string& reason) {
+    fail(ErrorCode::kInvalidArgument, "input \"{}\" cannot have the shape {}: {}", input.name, dims,
+         reason);
+  };
+  if (input.type.element) refuse(formatted("it is a {}", input.type));
+  if (std::ranges::any_of(dims, [](int64_t size) { return size < 0; }))
+    refuse("a size is negative");
+  if (!input.type.shape) return;
+  const std::vector<onnx::Dimension>& axes = *input.type.shape;
+  if (axes.size() != dims.size()) refuse(formatted("it has {} axes", axes.size()));
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (axes[i].size && axes[i].size != dims[i]) {
+      refuse(formatted("its axis {} is fixed at {}", i, *axes[i].size));
+    }
+    if (const auto given = sizes.find(axes[i].name);
+        given != sizes.end() && given->second != dims[i]) {
+      refuse(formatted("its axis {} is \"{}\", which is to be {}", i, given->first, given->second));
+    }
+  }
+}
+
+// Returns the sizes that this gives to named axes. Exporters reuse one name for unequal sizes, and
+// such a name gets none.
+NamedSizes set_input_shapes(onnx::Graph& graph, const Json& shapes, const NamedSizes& sizes) {
+  std::map<std::string, std::set<int64_t>> implied;
+  for (const auto& [name, shape] : shapes.items()) {
+    onnx::ValueInfo& input = input_named(graph, name);
+    const Ints dims = shape.get<Ints>();
+    check_shape(input, dims, sizes);
+    for (size_t axis = 0; input.type.shape && axis < dims.size(); ++axis) {
+      implied[(*input.type.shape)[axis].name].insert(dims[axis]);
+    }
+    input.type.shape = onnx::tensor_type(input.type.dtype, dims).shape;
+  }
+  NamedSizes agreed;
+  for (const auto& [name, values] : implied) {
+    if (!is_placeholder(name) && values.size() == 1) agreed[name] = *values.begin();
+  }
+  return agreed;
+}
+
+// What is inferred overrules what the model states. A size that stays symbolic keeps its name.
+void fill_in(onnx::ValueInfo& value, const InferredTypes& types) {
+  const auto found = types.find(value.name);
+  if (found == types.end() || value.type.element) return;
+  const Type& inferred = found->second;
+  onnx::Type& type = value.type;
+  if (type.kind == onnx::Type::Kind::kUnknown) type.kind = onnx::Type::Kind::kTensor;
+  if (type.dtype == DType::kUndefined) type.dtype = inferred.dtype;
+  if (!type.shape || type.shape->size() != inferred.shape.size()) {
+    type.shape.emplace(inferred.shape.size());
+  }
+  for (size_t axis = 0; axis < inferred.shape.size(); ++axis) {
+    if (inferred.shape[axis].is_static()) (*type.shape)[axis] = {inferred.shape[axis].value()};
+  }
+}
+
+InferredTypes infer_or_blame_sizes(const onnx::Model& model) {
+  try {
+    return infer_types(model);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kInvalidModel) throw;
+    fail(ErrorCode::kInvalidArgument, "the model cannot work on these shapes: {}", error.what());
+  }
+}
+
+Json describe_all(const std::vector<onnx::ValueInfo>& values) {
+  Json rows = Json::array();
+  for (const onnx::ValueInfo& value : values) rows.push_back(describe_declared(value));
+  return rows;
+}
+
+}  // namespace
+
+Json fix_shapes(const Json& request, Progress progress) {
+  onnx::Model model = requested_model(request);
+  onnx::Graph& graph = model.graph;
+  const DimSizes dims = requested_dims(request, graph.inputs);
+  NamedSizes sizes(dims.begin(), dims.end());
+  sizes.merge(set_input_shapes(graph, request.value("shapes", Json::object()), sizes));
+  fix_named_sizes(graph, sizes);
+
+  const InferredTypes types = infer_or_blame_sizes(model);
+  for (onnx::ValueInfo& output : graph.outputs) fill_in(output, types);
+  for (onnx::ValueInfo& value : *graph.value_info) fill_in(value, types);
+  return {{"inputs", describe_all(required_inputs(graph))},
+          {"outputs", describe_all(graph.outputs)},
+          {"files", write_requested(model, request, {.share_data_files = true}, progress)}};
+}
+
+}  // namespace azl::tools

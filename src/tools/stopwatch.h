@@ -1,0 +1,19 @@
+// Elapsed time, for the tools that measure it.
+#pragma once
+
+#include <chrono>
+
+namespace azl::tools {
+
+class Stopwatch {
+ public:
+  double milliseconds() const {
+    return std::chrono::duration<double, std::milli>(Clock::now() - start_).count();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
+
+}  // namespace azl::tools

@@ -34,7 +34,8 @@ class StreamModule final : public Module {
   void launch(size_t kernel, int64_t groups, int threads, const Arguments& arguments) override {
     if (groups > INT32_MAX) fail(ErrorCode::kUnsupported, "it is too large for one GPU kernel");
     parameters_.clear();
-    for (void* const& buffer : arguments.buffers) parameters_.push_back(const_cast<void**>(&buffer));
+    for (void* const& buffer : arguments.buffers)
+      parameters_.push_back(const_cast<void**>(&buffer));
     for (const int64_t& size : arguments.sizes) parameters_.push_back(const_cast<int64_t*>(&size));
     api_->check(api_->launch(functions_[kernel], static_cast<unsigned>(groups), 1, 1, threads, 1, 1,
                              0, driver_->launch_stream(), parameters_.data(), nullptr),
@@ -112,9 +113,20 @@ void StreamDriver::order(void* earlier, void* later) {
 }
 
 std::unique_ptr<Module> StreamDriver::compile(const ProgramSource& source, const CodeCache& cache,
-                                              const Threads& /*threads*/) {
+                                              const Threads& threads) {
+  // The pieces are compiled side by side. They do not depend on the number of threads, so that the
+  // cache serves any.
+  constexpr size_t kKernelsPerPiece = 3;
+  std::vector<ProgramSource> pieces;
+  for (size_t i = 0; i < source.kernels.size(); ++i) {
+    if (i % kKernelsPerPiece == 0) pieces.push_back({source.prelude});
+    pieces.back().kernels.push_back(source.kernels[i]);
+  }
+  std::vector<std::string> binaries(pieces.size());
+  threads.for_each(std::ssize(pieces),
+                   [&](int64_t i) { binaries[i] = compiler_.compile(pieces[i].text(), cache); });
   auto module = std::make_unique<StreamModule>(*this);
-  module->load(compiler_.compile(source.text(), cache), source);
+  for (size_t i = 0; i < pieces.size(); ++i) module->load(binaries[i], pieces[i]);
   return module;
 }
 

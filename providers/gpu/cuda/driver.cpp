@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "gpu/cuda/library.h"
 #include "gpu/stream_driver.h"
 #include "gpu/vendor_library.h"
 
@@ -34,7 +35,7 @@ struct CudaApi : StreamApi {
   int (*destroy_executable)(void* executable);
 };
 
-const CudaApi& cuda() {
+const CudaApi& driver_api() {
   static const CudaApi api;
   return api;
 }
@@ -44,7 +45,7 @@ CudaApi::CudaApi() {
       open_vendor_library("the NVIDIA driver", {"libcuda.so.1", "nvcuda.dll"});
   error_text = [](int code) {
     const char* text = nullptr;
-    cuda().describe_error(code, &text);
+    driver_api().describe_error(code, &text);
     return text != nullptr ? std::string(text) : formatted("error {}", code);
   };
   library.bind(allocate, "cuMemAlloc_v2");
@@ -81,20 +82,22 @@ CudaApi::CudaApi() {
 std::string architecture_of(int device) {
   int major = 0;
   int minor = 0;
-  cuda().get_attribute(&major, kMajorVersionAttribute, device);
-  cuda().get_attribute(&minor, kMinorVersionAttribute, device);
+  driver_api().get_attribute(&major, kMajorVersionAttribute, device);
+  driver_api().get_attribute(&minor, kMinorVersionAttribute, device);
   return formatted("sm_{}{}", major, minor);
 }
 
 class CudaGraph final : public Recording {
  public:
   CudaGraph(void* graph, void* stream) : stream_(stream) {
-    cuda().check(cuda().instantiate_graph(&executable_, graph, 0), "prepare a graph");
+    driver_api().check(driver_api().instantiate_graph(&executable_, graph, 0), "prepare a graph");
   }
 
-  ~CudaGraph() override { cuda().destroy_executable(executable_); }
+  ~CudaGraph() override { driver_api().destroy_executable(executable_); }
 
-  void replay() override { cuda().check(cuda().launch_graph(executable_, stream_), "run a graph"); }
+  void replay() override {
+    driver_api().check(driver_api().launch_graph(executable_, stream_), "run a graph");
+  }
 
  private:
   void* executable_ = nullptr;
@@ -105,27 +108,32 @@ class CudaGraph final : public Recording {
 class CudaDriver final : public StreamDriver {
  public:
   explicit CudaDriver(int device)
-      : StreamDriver(cuda(), open_nvrtc(architecture_of(device))), device_(device) {
-    cuda().check(cuda().retain_context(&context_, device), "make a context");
+      : StreamDriver(driver_api(), open_nvrtc(architecture_of(device))), device_(device) {
+    driver_api().check(driver_api().retain_context(&context_, device), "make a context");
     enter();
     start();
-    cuda().check(cuda().create_stream(&capture_stream_, kNonBlockingStream), "make a stream");
+    driver_api().check(driver_api().create_stream(&capture_stream_, kNonBlockingStream),
+                       "make a stream");
     leave();
   }
 
   std::string description() const override {
     std::array<char, 256> name{};
-    cuda().get_name(name.data(), name.size() - 1, device_);
+    driver_api().get_name(name.data(), name.size() - 1, device_);
     return formatted("{} ({})", name.data(), architecture_of(device_));
   }
 
   const Capabilities& capabilities() const override { return kCudaCapabilities; }
 
-  void enter() override { cuda().push_context(context_); }
+  std::shared_ptr<const Library> make_library(const Options& options) override {
+    return cuda::make_library(*this, options);
+  }
+
+  void enter() override { driver_api().push_context(context_); }
 
   void leave() noexcept override {
     void* context = nullptr;
-    cuda().pop_context(&context);
+    driver_api().pop_context(&context);
   }
 
   void* launch_stream() const override {
@@ -134,7 +142,8 @@ class CudaDriver final : public StreamDriver {
 
   // Capturing the working stream would break other threads' use of the default one.
   std::unique_ptr<Recording> record(FunctionRef<void()> work) override {
-    cuda().check(cuda().begin_capture(capture_stream_, kThreadLocalCapture), "record a graph");
+    driver_api().check(driver_api().begin_capture(capture_stream_, kThreadLocalCapture),
+                       "record a graph");
     is_capturing_ = true;
     try {
       work();
@@ -150,8 +159,8 @@ class CudaDriver final : public StreamDriver {
   std::unique_ptr<void, int (*)(void*)> end_capture() {
     is_capturing_ = false;
     void* graph = nullptr;
-    cuda().end_capture(capture_stream_, &graph);
-    return {graph, cuda().destroy_graph};
+    driver_api().end_capture(capture_stream_, &graph);
+    return {graph, driver_api().destroy_graph};
   }
 
   int device_;
@@ -170,13 +179,14 @@ RuntimeCompiler open_nvrtc(const std::string& architecture) {
 }
 
 std::unique_ptr<Driver> open_cuda_driver(int index) {
-  if (const int code = cuda().initialize(0)) {
-    fail(ErrorCode::kUnsupported, "the NVIDIA driver does not start: {}", cuda().error_text(code));
+  if (const int code = driver_api().initialize(0)) {
+    fail(ErrorCode::kUnsupported, "the NVIDIA driver does not start: {}",
+         driver_api().error_text(code));
   }
   int count = 0;
   int device = 0;
-  cuda().count_devices(&count);
-  if (cuda().get_device(&device, index) != 0) {
+  driver_api().count_devices(&count);
+  if (driver_api().get_device(&device, index) != 0) {
     fail(ErrorCode::kUnsupported, "there is no CUDA device {}; there are {}", index, count);
   }
   return std::make_unique<CudaDriver>(device);

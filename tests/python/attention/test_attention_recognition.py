@@ -345,3 +345,21 @@ def test_scale_from_shapes_with_changing_sizes():
         feeds = {name: normal(batch, 3, keys, size, seed=i) for i, name in enumerate("kv")}
         feeds |= {"q": normal(batch, 3, queries, size), "bias": normal(batch, 1, 1, keys)}
         check(model, feeds, run_onnxruntime)
+
+
+def test_windows_whose_count_is_computed_and_whose_heads_are_inferred():
+    text = """(float[1, n, 8] x) => (y) {
+        windows = Reshape(x, window)
+        count = Shape<end = 1>(windows)
+        heads = Concat<axis = 0>(count, rest)
+        split = Reshape(windows, heads)
+        q = Transpose<perm = [0, 2, 1, 3]>(split)
+        k = Transpose<perm = [0, 2, 3, 1]>(split)
+        scores = MatMul(q, k)
+        biased = Add(scores, bias)
+        weights = Softmax(biased)
+        y = MatMul(weights, q)
+    }"""
+    model = parse(text, window=i64([-1, 7, 8]), rest=i64([7, -1, 4]), bias=normal(1, 2, 7, 7))
+    assert "attention" in planned_operators(model)
+    check(model, {"x": normal(1, 21, 8)})

@@ -1,6 +1,7 @@
 """Checks that libraries give the same answers on Azolla as on ONNX Runtime, and times them."""
 
 import argparse
+import statistics
 import sys
 from pathlib import Path
 
@@ -36,12 +37,13 @@ def _installed_python() -> Path:
 
 
 def _row(name: str, result: Result) -> str:
+    theirs, ours = (statistics.median(column) for column in zip(*result.seconds, strict=True))
     cells = [
         f"{name} {result.library_version}",
         result.onnxruntime_version,
-        f"{result.onnxruntime_seconds * 1e3:.0f}",
-        f"{result.azolla_seconds * 1e3:.0f}",
-        f"{result.onnxruntime_seconds / result.azolla_seconds:.2f}",
+        f"{theirs * 1e3:.0f}",
+        f"{ours * 1e3:.0f}",
+        f"{theirs / ours:.2f}",
         f"{result.difference:.0e}" if result.difference else "0",
     ]
     return f"| {' | '.join(cells)} |"

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import json
-import statistics
 import subprocess
 import tempfile
 import time
@@ -36,8 +35,7 @@ class Result:
     library_version: str
     onnxruntime_version: str
     difference: float  # The largest between the two answers' floats.
-    onnxruntime_seconds: float
-    azolla_seconds: float
+    seconds: list[tuple[float, float]]  # In each round: ONNX Runtime's, then Azolla's.
 
 
 class _Worker:
@@ -90,7 +88,7 @@ def _difference(ours: Answer, theirs: Answer) -> float:
 
 
 def compare(python: Path, name: str, rounds: int) -> Result:
-    """Raises ComparisonError if the answers differ. The times are medians of alternating runs."""
+    """Raises ComparisonError if the answers differ. Then the engines take turns to be timed."""
     with tempfile.TemporaryDirectory() as temporary, contextlib.ExitStack() as stack:
         # The workers get this Azolla, and no other package of this environment.
         folder = Path(temporary)
@@ -103,6 +101,5 @@ def compare(python: Path, name: str, rounds: int) -> Result:
             if facts[-1]["is_azolla"] != on_azolla:
                 raise ComparisonError("the wrong engine ran")
         difference = _difference(workers[1].answer(), workers[0].answer())
-        times = [[worker.seconds() for worker in workers] for _ in range(rounds)]
-    theirs, ours = (statistics.median(column) for column in zip(*times, strict=True))
-    return Result(facts[0]["library"], facts[0]["onnxruntime"], difference, theirs, ours)
+        times = [(workers[0].seconds(), workers[1].seconds()) for _ in range(rounds)]
+    return Result(facts[0]["library"], facts[0]["onnxruntime"], difference, times)

@@ -4,6 +4,7 @@
 
 #include "capi/arguments.h"
 #include "capi/boundary.h"
+#include "capi/exclusive.h"
 
 using namespace azl;
 using namespace azl::capi;
@@ -14,20 +15,6 @@ std::shared_ptr<const azl_session> share(const azl_session& session) {
   ++session.references;
   return {const_cast<azl_session*>(&session), azl_session_release};
 }
-
-// Has a state to itself until the end of the scope.
-class Exclusive {
- public:
-  explicit Exclusive(azl_state* state) : in_use_(required(state, "the state")->in_use) {
-    if (in_use_.exchange(true)) fail(ErrorCode::kInvalidArgument, "the state is already in use");
-  }
-  Exclusive(const Exclusive&) = delete;
-  Exclusive& operator=(const Exclusive&) = delete;
-  ~Exclusive() { in_use_ = false; }
-
- private:
-  std::atomic<bool>& in_use_;
-};
 
 const StateLink* find_link(const azl_state* state, size_t link) {
   return state != nullptr && link < state->state.links().size() ? &state->state.links()[link]
@@ -91,7 +78,7 @@ azl_status* azl_state_run(azl_state* state, const azl_run_options* options,
                           size_t input_count, const char* const* output_names, azl_value** outputs,
                           size_t output_count) {
   return guarded([&] {
-    const Exclusive exclusive(state);
+    const Exclusive exclusive(required(state, "the state")->in_use, "state");
     if (input_count > 0) required(inputs, "the inputs");
     if (output_count > 0) required(outputs, "the outputs");
     if (output_names == nullptr && output_count > state->unlinked_outputs.size()) {
@@ -120,7 +107,7 @@ azl_status* azl_state_run(azl_state* state, const azl_run_options* options,
 
 azl_status* azl_state_value(azl_state* state, const char* name, azl_value** value) {
   return create(value, [&] {
-    const Exclusive exclusive(state);
+    const Exclusive exclusive(required(state, "the state")->in_use, "state");
     const std::string_view wanted = required(name, "the name");
     for (size_t link = 0; link < state->state.links().size(); ++link) {
       if (wanted == azl_state_input_name(state, link) ||
@@ -134,7 +121,7 @@ azl_status* azl_state_value(azl_state* state, const char* name, azl_value** valu
 
 azl_status* azl_state_reset(azl_state* state) {
   return guarded([&] {
-    const Exclusive exclusive(state);
+    const Exclusive exclusive(required(state, "the state")->in_use, "state");
     state->state.reset();
   });
 }

@@ -136,4 +136,4 @@ def test_training_is_azollas():
 
 def test_rapidocr_reads_the_same_text():
     """The comparison raises if the engine is the wrong one or the answers differ."""
-    assert compare(Path(sys.executable), "rapidocr", rounds=1).difference < 1e-3
+    assert compare(Path(sys.executable), "rapidocr", rounds=0).difference < 1e-3

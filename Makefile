@@ -2,6 +2,8 @@
 
 BUILD_PACKAGES := g++ cmake ninja-build ccache pkg-config python3-dev python3-venv libcli11-dev \
 	libfmt-dev libgtest-dev libhwy-dev libprotozero-dev libre2-dev libxxhash-dev nlohmann-json3-dev
+PROVIDER_PACKAGES := libdnnl-dev llvm-19-dev
+TEST_PACKAGES := libopenmpi-dev ocl-icd-libopencl1 openmpi-bin pocl-opencl-icd
 LINT_PACKAGES := clang-format-19 clang-tidy-19
 
 # A release that still ships the pytorch-converted and pytorch-operator tests.
@@ -12,6 +14,9 @@ PYTHON := .venv/bin/python
 BUILD := build/test
 export PATH := $(VENV)/bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/$(BUILD)/python
+
+# ONNX Runtime, which the tests compare with, would send usage statistics.
+export ORT_DISABLE_TELEMETRY := 1
 
 .PHONY: help demo test bench lint docs build package configure setup packages clean
 
@@ -53,7 +58,7 @@ configure: setup
 setup: .venv/ready
 
 packages:
-	@scripts/install-packages.sh $(BUILD_PACKAGES)
+	@scripts/install-packages.sh $(BUILD_PACKAGES) $(PROVIDER_PACKAGES) $(TEST_PACKAGES)
 
 .venv/ready: requirements-dev.txt requirements-models.txt | packages
 	test -x "$(PYTHON)" || python3 -m venv .venv

@@ -28,8 +28,8 @@ mv "$work/original" "$prefix"
 library=$(find "$prefix" -name libazolla.so)
 libraries=$(dirname "$library")
 
-echo "The library exports exactly what the header declares"
-diff <(grep -oP '^AZL_API .*?\K\bazl_\w+(?=\()' "$prefix/include/azolla/azolla.h" | sort) \
+echo "The library exports exactly what the headers declare"
+diff <(grep -ohP '^AZL_API .*?\K\bazl_\w+(?=\()' "$prefix"/include/azolla/*.h | sort) \
   <(nm -D --defined-only "$library" | cut -d' ' -f3 | sort)
 [[ $(readelf -d "$library") == *"soname: [libazolla.so."* ]] || fail "the library has no SONAME"
 

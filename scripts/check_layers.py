@@ -40,6 +40,9 @@ def faults() -> Iterator[str]:
                 yield f"{path}: only src/kernels may use Highway"
             if included != folder.name and LEVEL_OF.get(included, -1) >= LEVEL_OF[folder.name]:
                 yield f"{path}: src/{included} is not on a lower level"
+    for path, included in includes(ROOT / "providers"):
+        if LEVEL_OF.get(included, -1) > LEVEL_OF["cpu"]:
+            yield f"{path}: a provider may use src/cpu and what is below it"
     for name in FRONT_ENDS:
         for path, included in includes(ROOT / name):
             if included in LEVEL_OF:

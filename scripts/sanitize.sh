@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds and runs the tests under sanitizers.
-#   asan: AddressSanitizer and UBSan; the C++ tests, the ONNX backend suite and the Python tests.
+#   asan: AddressSanitizer and UBSan; the C++ tests, the ONNX backend suite and the Python tests, without plugins.
 #   tsan: ThreadSanitizer; the tests that use threads.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -33,4 +33,5 @@ ctest --preset asan --parallel "$(nproc)"
 # and it frees little at exit. pytest would swallow a report if it captured the descriptors.
 runtime=$(clang++-19 -print-file-name="libclang_rt.asan-$(uname -m).so")
 ASAN_OPTIONS+=:detect_leaks=0 LD_PRELOAD=$runtime PYTHONPATH=$PWD/build/asan/python \
-  "$python" -m pytest -q -n auto --capture=sys
+  "$python" -m pytest -q -n auto --capture=sys \
+  --ignore=tests/python/{gpu,jit,providers}

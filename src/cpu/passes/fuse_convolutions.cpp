@@ -23,8 +23,6 @@ Value pool_planes(const Node& node) {
   if (image.from<Transpose>() == nullptr || image.dtype() != DType::kFloat32) return {};
   const auto is_plain = [](const WindowAxis& axis) { return axis.dilation == 1; };
   if (window.rank() > 2 || window.axes.back().stride > 2) return {};
-  constexpr int64_t kLeastWidth = 24;  // Shorter rows would leave most lanes empty.
-  if (image.dim(-2).highest() < kLeastWidth && image.dim(-1).lowest() >= kLeastWidth) return {};
   const Value x = to_channels_first(image);
   if (x != image.operand(0) || !std::ranges::all_of(window.axes, is_plain)) return {};
   const Value pooled = node.graph().add(node.op_ref(), {unsqueeze(merge_axes(x, 0, 2), {-1})})[0];

@@ -21,6 +21,7 @@ for architecture in sm_90 gfx90a; do
   "$build/providers/gpu/compile_gpu_kernels" $architecture "$cases"/*.onnx || [ $? = 77 ]
 done
 
+"$python" -m gpu.training
 if [ "${1:-}" = --all ]; then
   "$python" -m gpu.backend
   "$python" -m gpu.models

@@ -3,20 +3,32 @@
 The operators' own tests and the backend suite run on the device in `scripts/check-gpu.sh`.
 """
 
+import json
+import tempfile
+from pathlib import Path
+
 import numpy as np
 import pytest
 import support
 from gpu import devices
 from support import i64, normal, parse
 
+import azolla
+
 
 def check(model, *all_feeds, tolerance=None):
-    """One session, and so one program, serves every set of sizes."""
-    session = devices.load(model)
+    """One program serves every set of sizes. Returns the kinds of kernel that ran."""
+    options = azolla.SessionOptions()
+    options.enable_profiling = True
+    options.profile_file_prefix = str(Path(tempfile.gettempdir(), "azolla_gpu_test"))
+    session = devices.load(model, options=options)
     reference = support.load(model, providers=[])
     for feeds in all_feeds:
         support.assert_same(session.run(None, feeds), reference.run(None, feeds), tolerance)
-    return session
+    profile = Path(session.end_profiling())
+    events = json.loads(profile.read_text())
+    profile.unlink()
+    return {event["args"].get("kernel") for event in events} - {None, "call"}
 
 
 def test_product_with_an_epilogue_is_one_kernel():
@@ -28,9 +40,8 @@ def test_product_with_an_epilogue_is_one_kernel():
         bias=normal(72),
     )
     sizes = [(3, 47), (1, 1), (2, 2), (1, 0)]
-    session = check(model, *[{"x": normal(*s, 36), "residual": normal(*s, 72)} for s in sizes])
-    assert "gpu_fused" in session.get_plan()
-    assert "region" not in session.get_plan()
+    kernels = check(model, *[{"x": normal(*s, 36), "residual": normal(*s, 72)} for s in sizes])
+    assert len(kernels) == 1
 
 
 def test_batched_product_of_transposed_halves():
@@ -48,7 +59,7 @@ def test_four_bit_weights_stay_compressed():
         w=codes,
         s=normal(140) / 8,
     )
-    assert "block_matmul" in check(model, {"x": normal(1, 64)}, {"x": normal(9, 64)}).get_plan()
+    assert check(model, {"x": normal(1, 64)}, {"x": normal(9, 64)}) == {"block_matmul"}
 
 
 def test_grouped_depthwise_and_transposed_convolutions():
@@ -75,7 +86,7 @@ def test_causal_attention_with_shared_heads_and_a_mask():
         seen = normal(batch, 1, 1, tokens) > -0.5
         return {name: normal(batch, *shape) for name, shape in shapes.items()} | {"seen": seen}
 
-    assert "attention" in check(model, feeds(2, 75), feeds(3, 1)).get_plan()
+    assert "attention" in check(model, feeds(2, 75), feeds(3, 1))
 
 
 def test_norm_and_softmax_of_long_and_strided_rows():

@@ -16,7 +16,10 @@ Values softmax_rule(const Backward& step) {
   const Value y = cast(step.output(), dtype);
   const Value g = cast(step.gradient(), dtype);
   if (op.log) return {g - exp(y) * reduce(Reduction::kSum, g, {op.axis})};
-  return {y * (g - reduce(Reduction::kSum, g * y, {op.axis}))};
+  // A row that is all masked has no weights. If they were replaced, it passes nothing on.
+  const Value zero = scalar_like(g, 0);
+  const Value is_unused = logical_and(unary(ScalarFunction::kIsNan, y), equal(g, zero));
+  return {select(is_unused, zero, y * (g - reduce(Reduction::kSum, g * y, {op.axis})))};
 }
 
 Values norm_rule(const Backward& step) {

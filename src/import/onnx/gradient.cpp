@@ -75,6 +75,17 @@ void defer_if_that_helps(const NodeContext& node) {
   }
 }
 
+// All of them, since a Gradient does not list those that it uses. They are taken out of `missing`,
+// but for those that are inputs too, whose values a run may give.
+void define_initializers(const onnx::Graph& graph, Scope& scope, NameSet& missing) {
+  const Names inputs = names_of(graph.inputs);
+  const NameSet overridable(inputs.begin(), inputs.end());
+  for (const onnx::Initializer& initializer : graph.initializers) {
+    scope.define(initializer.name, constant(scope.graph(), initializer.tensor));
+    if (!overridable.contains(initializer.name)) missing.erase(initializer.name);
+  }
+}
+
 // The value of `result` when each of `names` has the value beside it.
 Value import_again(const NodeContext& node, const Names& names, const Values& values,
                    std::string_view result) {
@@ -87,12 +98,7 @@ Value import_again(const NodeContext& node, const Names& names, const Values& va
   for (const std::string_view name : names) outer.erase(name);
 
   Scope scope = node.scope().nested(node.graph());
-  // All the initializers, since a Gradient among the nodes does not list those that it uses.
-  if (holder.graph != nullptr) {
-    for (const onnx::Initializer& initializer : holder.graph->initializers) {
-      scope.define(initializer.name, constant(node.graph(), initializer.tensor));
-    }
-  }
+  if (holder.graph != nullptr) define_initializers(*holder.graph, scope, outer);
   for (const std::string_view name : outer) scope.define(name, node.scope().lookup(name));
   std::unordered_map<std::string_view, Value> given;
   for (size_t i = 0; i < names.size(); ++i) {

@@ -46,6 +46,11 @@ def test_batch_norm_in_training(activation, shape):
     check(nodes, x=normal(*shape) + 3, gain=normal(shape[1]), bias=normal(shape[1], seed=1))
 
 
+def test_batch_norm_with_a_user_beside_its_activation():
+    nodes = "y, m, v = BatchNormalization<training_mode=1>(x, g, g, g, g) y1 = Relu(y)"
+    check(nodes, x=normal(7, 3), g=normal(3))
+
+
 def heads(queries=5, keys=6, query_heads=2, key_heads=2):
     return {
         "q": normal(2, query_heads, queries, 4),
@@ -67,6 +72,14 @@ def test_attention_with_masks():
     kept = normal(5, 6) > -0.5
     kept[2] = False
     check(nodes, mask=kept, **heads())
+
+
+def test_a_row_that_is_all_masked_passes_nothing_on():
+    mask = normal(5, 6)
+    mask[2] = -np.inf
+    check(
+        "m = Add(bias, mask) y = Attention(q, k, v, m)", {"mask": mask}, bias=normal(6), **heads()
+    )
 
 
 def test_attention_with_a_cache():

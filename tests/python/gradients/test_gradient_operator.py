@@ -42,6 +42,13 @@ def test_with_respect_to_an_initializer_and_to_an_unused_input():
     support.assert_same(run(nodes, {"w": normal(3)}, x=x, u=normal(2)), [x.sum(0), np.zeros(2)])
 
 
+def test_input_of_unknown_rank():
+    x, w = normal(2, 3), normal(3)
+    model = forward_model(f'c = Mul(x, w) y = {GRADIENT}<xs=["x"], y="c">(x)', {"x": x}, {"w": w})
+    model.graph.input[0].type.tensor_type.ClearField("shape")
+    support.check(model, {"x": x}, [np.tile(w, (2, 1))])
+
+
 def test_omitted_output():
     a, b = normal(3), normal(3, seed=1)
     nodes = f'c = Mul(a, b) "", y = {GRADIENT}<xs=["a", "b"], y="c">(a, b)'
@@ -122,6 +129,16 @@ def test_transposes_cancel_and_activations_join_batch_norms():
     assert operators.count("conv_filter_gradient") == 2
     assert operators.count("batch_norm_gradient") == operators.count("activation_gradient") == 1
     assert operators.count("copy") == 1  # It spreads the gradient of the mean.
+
+
+def test_the_result_of_a_batch_norm_is_computed_again_only_if_it_is_needed():
+    assert network_operators(["w1", "w2"]).count("batch_norm") == 2
+    assert network_operators(["w1"]).count("batch_norm") == 1
+
+
+def test_a_result_whose_operand_is_not_kept_is_not_computed_again():
+    """The norm's operand is needed only where a gradient passes through the norm."""
+    assert network_operators(["w2"]).count("batch_norm") == 1
 
 
 def test_what_is_frozen_costs_no_work():

@@ -203,7 +203,7 @@ TEST(Backward, TheFirstMaximumTakesTheGradient) {
     Vector x = noise(3 * channels, 1);
     for (float& value : x) value = std::round(value / 3);
     const Vector gradient = noise(channels, 2);
-    const int64_t offsets[] = {0, channels, 2 * channels};
+    const Ints offsets = {0, channels, 2 * channels};
     Vector of_x(x.size(), 1);
     simd().add_at_maxima(x.data(), offsets, gradient.data(), channels, of_x.data());
     for (int64_t c = 0; c < channels; ++c) {

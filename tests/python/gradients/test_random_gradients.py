@@ -33,7 +33,6 @@ def slope_along(case, run, seeds, directions):
     return (ahead + behind) / 2 if abs(ahead - behind) <= 1e-3 * max(1, abs(ahead)) else None
 
 
-@np.errstate(all="ignore")
 def check_graph(case):
     """Returns the number of comparisons."""
     sources = [x for x in case.builder.inputs if x.is_float]
@@ -68,5 +67,6 @@ def check_graph(case):
 
 
 @pytest.mark.parametrize("first", range(0, 150, 30))
+@np.errstate(all="ignore")
 def test_random_graphs(first):
     assert sum(check_graph(generate(seed)) for seed in range(first, first + 30)) >= 20

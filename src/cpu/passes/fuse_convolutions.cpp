@@ -1,16 +1,12 @@
 #include "cpu/passes/fuse_convolutions.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "cpu/epilogue.h"
 #include "cpu/fused_conv.h"
 #include "cpu/passes/join_convolutions.h"
-#include "ops/elementwise.h"
 #include "ops/movement.h"
 #include "ops/pool.h"
-#include "ops/reduce.h"
-#include "ops/resize.h"
 #include "passes/rewrite.h"
 
 namespace azl::cpu {
@@ -39,72 +35,10 @@ Graph take_epilogues(const Graph& graph) {
   });
 }
 
-bool is_narrow_convolution(const Node* node) {
-  return node->as<FusedConv>() != nullptr && node->output().dtype() != DType::kFloat32;
-}
-
-// How many leading operands are images, for the work that is usual between convolutions; else 0.
-size_t image_operands(const Node& node) {
-  using enum ScalarFunction;
-  if (const auto* op = node.as<Elementwise>()) {
-    const ScalarFunction function = op->function;
-    const bool is_arithmetic =
-        function == kAdd || function == kSubtract || function == kMultiply || function == kDivide;
-    return is_arithmetic || activation_of(node) ? node.inputs().size() : 0;
-  }
-  if (node.as<Concat>() != nullptr) return node.inputs().size();
-  const bool has_one = node.as<Pool>() || node.as<Reduce>() || node.as<Resize>() ||
-                       node.as<Slice>() || node.as<Reshape>();
-  return has_one ? 1 : 0;
-}
-
-// The kernels work in float32. So that a network of 16-bit convolutions converts only at its ends,
-// each becomes a float32 one between casts, and what follows reads its result from before the cast.
-class Widener {
- public:
-  Value widen(const Node& node) {
-    const auto* conversion = node.as<Cast>();
-    if (conversion != nullptr && conversion->to == DType::kFloat32) {
-      return narrowed_.contains(node.input(0)) ? widened(node.input(0)) : Value();
-    }
-    const size_t count = is_narrow_convolution(&node) ? 2 : wide_operands(node);
-    if (count == 0) return {};
-    Values inputs = node.inputs();
-    for (size_t i = 0; i < count; ++i) inputs[i] = widened(inputs[i]);
-    const Value y = cast(node.graph().add(node.op_ref(), inputs)[0], node.output().dtype());
-    if (y.from<Cast>() != nullptr) narrowed_.insert(y);
-    return y;
-  }
-
- private:
-  Value widened(Value x) const {
-    if (narrowed_.contains(x)) return x.operand(0);
-    // A cast is fastest in the order of memory.
-    const auto* moved = x.is_constant() ? nullptr : x.from<Transpose>();
-    if (moved != nullptr) return transpose(widened(x.operand(0)), moved->permutation);
-    return cast(x, DType::kFloat32);
-  }
-
-  // All the image operands, if each is a constant or is at hand in float32.
-  size_t wide_operands(const Node& node) const {
-    const ValueSpan images = ValueSpan(node.inputs()).first(image_operands(node));
-    const auto is_wide = [&](Value x) { return narrowed_.contains(x); };
-    const auto is_free = [&](Value x) { return is_wide(x) || x.is_constant(); };
-    const bool pays = std::ranges::any_of(images, is_wide) && std::ranges::all_of(images, is_free);
-    return pays ? images.size() : 0;
-  }
-
-  std::unordered_set<Value, ValueHash> narrowed_;
-};
-
 }  // namespace
 
 Graph fuse_convolutions(const Graph& graph) {
   Graph fused = take_epilogues(graph);
-  if (std::ranges::any_of(fused.nodes(), is_narrow_convolution)) {
-    Widener widener;
-    fused = rewrite(fused, [&](const Node& node) { return replace_with(widener.widen(node)); });
-  }
   if (std::ranges::any_of(fused.nodes(), &Node::as<FusedConv>)) return join_convolutions(fused);
   return fused;
 }

@@ -1,18 +1,21 @@
-// A narrow value may have a float32 twin. Products, norms and attention always make one, and other
-// nodes pass one on. The narrow value is then a cast of its twin, which is dropped unless something
-// needs it.
+// A narrow value may have a float32 twin. Products, convolutions, norms and attention always make
+// one, and other nodes pass one on. The narrow value is then a cast of its twin, which is dropped
+// unless something needs it.
 #include "cpu/passes/widen_halves.h"
 
 #include <algorithm>
 #include <unordered_map>
 
 #include "ops/attention.h"
+#include "ops/convolution.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
 #include "ops/norm.h"
+#include "ops/pool.h"
 #include "ops/quantized_products.h"
 #include "ops/reduce.h"
+#include "ops/resize.h"
 #include "ops/rotary.h"
 #include "ops/softmax.h"
 #include "passes/rewrite.h"
@@ -73,12 +76,17 @@ class Widening {
 
   Value wide(Value x) const {
     if (has_twin(x)) return twins_.at(x);
-    return is_half(x) ? cast(builder_.mapped(x), DType::kFloat32) : builder_.mapped(x);
+    if (!is_half(x)) return builder_.mapped(x);
+    // A cast is fastest in the order of memory.
+    const auto* moved = x.is_constant() ? nullptr : x.from<Transpose>();
+    if (moved != nullptr) return transpose(wide(x.operand(0)), moved->permutation);
+    return cast(builder_.mapped(x), DType::kFloat32);
   }
 
   bool wants_twin(const Node& node) const {
     const auto is_wide = [&](Value x) { return has_twin(x); };
-    if (is_one_of<MatMul, Norm, Rotary, Attention>(node)) return true;
+    if (is_one_of<MatMul, Conv, ConvTranspose, Norm, Rotary, Attention>(node)) return true;
+    if (is_one_of<Pool, Resize>(node)) return has_twin(node.input(0));
     if (const auto* op = node.as<Elementwise>()) {
       return is_continuous(op->function) && std::ranges::any_of(node.inputs(), is_wide);
     }

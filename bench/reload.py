@@ -3,9 +3,10 @@
 Run `python -m bench.reload [WORKLOAD...]` once `python -m bench` has prepared the models.
 """
 
-import statistics
 import sys
 from contextlib import closing
+
+import numpy as np
 
 from bench import reference
 from bench.engines import BASELINE, CACHED, SUBJECT
@@ -17,27 +18,25 @@ THREADS = 2
 ROUNDS = 3
 
 
-def seconds_to_first_result(engine: str, workload: Workload) -> float:
+def load_once(engine: str, workload: Workload) -> tuple[float, float]:
+    """The seconds until the model is loaded, and until its first result."""
     feeds = reference.timed_call(workload, 1).feeds
     with closing(EngineProcess(engine)) as process:
-        return process.request(Worker.load_for_timing, workload.path, THREADS, feeds)
+        first_result = process.request(Worker.load_for_timing, workload.path, THREADS, feeds)
+        return process.request(Worker.load_seconds), first_result
 
 
 def main(names: list[str]) -> None:
-    print("| Workload | Azolla (ms) | With the cache | ORT | ORT / cached |")
-    print("| --- | ---: | ---: | ---: | ---: |")
+    print("| Workload | Until | Azolla (ms) | With the cache | ORT | ORT / cached |")
+    print("| --- | --- | ---: | ---: | ---: | ---: |")
     for workload in (WORKLOADS[name] for name in names):
-        seconds_to_first_result(CACHED, workload)  # Fills the cache.
-        rounds = [
-            [seconds_to_first_result(engine, workload) for engine in (SUBJECT, CACHED, BASELINE)]
-            for _ in range(ROUNDS)
-        ]
-        plain, cached, peer = (
-            1e3 * statistics.median(times) for times in zip(*rounds, strict=True)
-        )
-        print(
-            f"| {workload.title} | {plain:.0f} | {cached:.0f} | {peer:.0f} | {peer / cached:.1f} |"
-        )
+        load_once(CACHED, workload)  # Fills the cache.
+        engines = (SUBJECT, CACHED, BASELINE)
+        rounds = [[load_once(engine, workload) for engine in engines] for _ in range(ROUNDS)]
+        medians = 1e3 * np.median(rounds, axis=0)
+        for until, (plain, cached, peer) in zip(("loaded", "first result"), medians.T, strict=True):
+            cells = f"{plain:.0f} | {cached:.0f} | {peer:.0f} | {peer / cached:.1f}"
+            print(f"| {workload.title} | {until} | {cells} |")
 
 
 if __name__ == "__main__":

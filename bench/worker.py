@@ -36,9 +36,14 @@ class Worker:
         self._baseline = memory.peak_bytes()
         start = time.perf_counter()
         self._engine.load(path, threads, only_input=feeds)
+        self._load_seconds = time.perf_counter() - start
         self._call = self._engine.bind(feeds)
         self._call()
         return time.perf_counter() - start
+
+    def load_seconds(self) -> float:
+        """Returns the part of `load_for_timing` that came before the first call."""
+        return self._load_seconds
 
     def time(self, seconds: float) -> tuple[float, int]:
         """Calls repeatedly, and returns the median seconds and the number of calls."""

@@ -18,17 +18,20 @@ std::set<std::string> batch_names(std::span<const onnx::ValueInfo> inputs) {
 }
 
 // One item in the batch, an empty cache, and `length` for the first two other open sizes.
-Ints guessed_shape(const std::vector<onnx::Dimension>& axes, const std::set<std::string>& batches,
+Ints guessed_shape(const onnx::ValueInfo& input, const std::set<std::string>& batches,
                    int64_t length) {
   Ints dims;
   int long_axes = 0;
-  for (const auto& [size, name] : axes) {
+  for (const auto& [size, name] : *input.type.shape) {
+    const bool is_past = input.name.starts_with("past") || name.starts_with("past");
     if (size) {
       dims.push_back(*size);
-    } else if (name.starts_with("past") && name.find('+') == std::string::npos) {
+    } else if (dims.empty() || batches.contains(name)) {
+      dims.push_back(1);
+    } else if (is_past && name.find('+') == std::string::npos) {
       dims.push_back(0);
     } else {
-      dims.push_back(dims.empty() || batches.contains(name) || ++long_axes > 2 ? 1 : length);
+      dims.push_back(++long_axes > 2 ? 1 : length);
     }
   }
   return dims;
@@ -40,7 +43,7 @@ NamedFeeds guessed_feeds(const Session& session, int64_t length) {
   NamedFeeds feeds;
   for (const onnx::ValueInfo& input : inputs) {
     std::optional<Ints> shape;
-    if (input.type.shape) shape = guessed_shape(*input.type.shape, batches, length);
+    if (input.type.shape) shape = guessed_shape(input, batches, length);
     feeds[input.name] = generate_feed(input, {}, shape);
   }
   return feeds;

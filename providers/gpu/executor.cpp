@@ -15,7 +15,7 @@ namespace {
 using Home = Slot::Home;
 
 constexpr size_t kMostLayouts = 8;
-constexpr uintptr_t kInputAlignment = 16;
+constexpr uintptr_t kOperandAlignment = 16;
 
 // Fewer launches than this are no slower than a replay.
 constexpr size_t kFewestRecorded = 3;
@@ -84,7 +84,7 @@ class Runner {
       const int slot = plan_.schedule.inputs[i];
       if (is_read_[slot]) hold(slot, resident(inputs[i].tensor()));
     }
-    place_values(layout);
+    place_values(layout, outputs);
 
     gpu_->wait_for_users();
     if (RunObserver* observer = run.options().observer) {
@@ -153,9 +153,13 @@ class Runner {
     }
   }
 
+  bool is_usable(const Tensor& tensor) const {
+    const bool is_aligned = reinterpret_cast<uintptr_t>(tensor.data()) % kOperandAlignment == 0;
+    return tensor.device() == gpu_ && is_aligned && tensor.count() > 0;
+  }
+
   Tensor resident(const Tensor& tensor) const {
-    const bool is_aligned = reinterpret_cast<uintptr_t>(tensor.data()) % kInputAlignment == 0;
-    if (tensor.device() == gpu_ && is_aligned && tensor.count() > 0) return tensor;
+    if (is_usable(tensor)) return tensor;
     Tensor copy = gpu_->allocate(tensor.dtype(), tensor.dims(), budget_);
     gpu_->copy(tensor, copy);
     return copy;
@@ -166,12 +170,20 @@ class Runner {
     held_[slot] = std::move(tensor);
   }
 
-  void place_values(const Layout& layout) {
+  Tensor result_memory(DType dtype, Ints dims, const Datum& offered) const {
+    if (offered.is_tensor() && is_usable(offered.tensor()) && offered.tensor().dtype() == dtype &&
+        offered.tensor().count() == product(dims)) {
+      return offered.tensor();
+    }
+    return gpu_->allocate(dtype, std::move(dims), budget_);
+  }
+
+  void place_values(const Layout& layout, std::span<const Datum> offered) {
     for (const int index : plan_.schedule.entry_slots) {
       const Slot& slot = plan_.schedule.slots[index];
       if (slot.home == Home::kArena) addresses_[index] = buffers_[slot.buffer].data();
       if (slot.home == Home::kHeap) {
-        hold(index, gpu_->allocate(slot.dtype, layout.dims(index), budget_));
+        hold(index, result_memory(slot.dtype, layout.dims(index), offered[slot.result]));
       }
     }
   }
@@ -280,6 +292,7 @@ class Executor final : public Executable {
 
   bool run(std::span<const Datum> inputs, std::span<Datum> outputs,
            RunContext& run) const override {
+    gpu_->require_same_process();
     const Gpu::Turn turn(*gpu_);
     runner_->run(inputs, outputs, run);
     return true;

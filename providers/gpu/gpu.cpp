@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstring>
 
+#include "base/process.h"
+
 namespace azl::gpu {
 namespace {
 
@@ -63,13 +65,20 @@ Gpu::Turn::~Turn() {
 }
 
 Gpu::Gpu(std::string_view kind, int index, std::unique_ptr<Driver> driver)
-    : kind_(kind), index_(index), driver_(std::move(driver)) {}
+    : kind_(kind), index_(index), process_(process_id()), driver_(std::move(driver)) {}
+
+void Gpu::require_same_process() const {
+  if (process_id() == process_) return;
+  fail(ErrorCode::kUnsupported,
+       "the {} device was opened before this process was forked; spawn the process instead", kind_);
+}
 
 Tensor Gpu::allocate(DType dtype, Ints dims) const {
   return allocate(dtype, std::move(dims), nullptr);
 }
 
 Tensor Gpu::allocate(DType dtype, Ints dims, std::shared_ptr<Budget> budget) const {
+  require_same_process();
   if (dtype == DType::kString) fail(ErrorCode::kInvalidArgument, "a GPU cannot hold strings");
   const int64_t bytes = block_size(byte_size(dtype, element_count(dims)));
   const auto block = std::make_shared<Block>(*this, bytes, std::move(budget));
@@ -123,6 +132,7 @@ void Gpu::copy(const Tensor& from, const Tensor& to) const {
     std::memcpy(to.data(), from.data(), bytes);
     return;
   }
+  require_same_process();
   const Turn turn(*this);
   wait_for_users();
   if (from.device() == nullptr) {

@@ -49,6 +49,9 @@ class Gpu final : public Device {
   // Counted against `budget` while it lives.
   Tensor allocate(DType dtype, Ints dims, std::shared_ptr<Budget> budget) const;
 
+  // Throws kUnsupported in a forked child, where drivers hang or fail.
+  void require_same_process() const;
+
   // Gives the pool's idle blocks back to the driver.
   void trim() const;
 
@@ -68,6 +71,7 @@ class Gpu final : public Device {
 
   std::string_view kind_;
   int index_;
+  int64_t process_;
   std::unique_ptr<Driver> driver_;
 
   mutable std::recursive_mutex turn_;

@@ -35,6 +35,7 @@ const Gpu& open_gpu(const DriverRow& row, int index) {
   const std::lock_guard lock(mutex);
   const std::pair key = {row.kind, index};
   if (!opened.contains(key)) opened.try_emplace(key, row.kind, index, row.open(index));
+  opened.at(key).require_same_process();
   return opened.at(key);
 }
 

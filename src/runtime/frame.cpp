@@ -4,6 +4,7 @@
 
 #include "base/poison.h"
 #include "runtime/observer.h"
+#include "runtime/part_kernel.h"
 #include "shape/analysis.h"
 
 namespace azl {
@@ -37,6 +38,28 @@ int64_t arena_bytes(const TensorView& view) {
 int64_t aligned_half(int64_t bytes) {
   constexpr auto kAlignment = static_cast<int64_t>(kMemoryAlignment);
   return bytes / 2 / kAlignment * kAlignment;
+}
+
+// The caller's device memory for each output of a step; empty if there is none.
+std::vector<Datum> device_buffers(const Schedule& schedule, const Step& step,
+                                  std::span<const Datum> offered) {
+  std::vector<Datum> buffers;
+  for (size_t i = 0; i < step.outputs.size(); ++i) {
+    const int result = schedule.slots[step.outputs[i]].result;
+    if (result < 0 || !offered[result].is_tensor()) continue;
+    if (offered[result].tensor().device() == nullptr) continue;
+    buffers.resize(step.outputs.size());
+    buffers[i] = offered[result];
+  }
+  return buffers;
+}
+
+void run_making_outputs(const Schedule& schedule, const Step& step, const KernelCall& call,
+                        std::span<const Datum> offered) {
+  std::vector<Datum> buffers = device_buffers(schedule, step, offered);
+  const auto* part = buffers.empty() ? nullptr : dynamic_cast<const PartKernel*>(step.kernel.get());
+  if (part == nullptr) return step.kernel->run(call);
+  part->run_into(call, std::move(buffers));
 }
 
 }  // namespace
@@ -179,7 +202,12 @@ void Frame::run_kernel(const Step& step, std::span<const Datum> offered, RunCont
   if (has_work) {
     RunObserver* observer = run.options().observer;
     if (observer != nullptr) observer->kernel_begins(step);
-    step.kernel->run(KernelCall(*this, step, views_.data(), run));
+    const KernelCall call(*this, step, views_.data(), run);
+    if (step.makes_outputs) {
+      run_making_outputs(*schedule_, step, call, offered);
+    } else {
+      step.kernel->run(call);
+    }
     if (observer != nullptr) observer->kernel_ends(*schedule_, step, views_.data());
   }
   for (const Binding& binding : step.bindings) {
@@ -193,7 +221,7 @@ void Frame::allocate(int index, std::span<const Datum> offered, RunContext& run)
   TensorView& view = views_[index];
   const Datum* buffer = slot.result >= 0 ? &offered[slot.result] : nullptr;
   if (buffer != nullptr && buffer->is_tensor() && buffer->tensor().dtype() == view.dtype &&
-      buffer->tensor().count() == view.count) {
+      buffer->tensor().count() == view.count && buffer->tensor().device() == nullptr) {
     held_[index] = *buffer;
   } else {
     held_[index] = run.allocate(view.dtype, Ints(view.dims.begin(), view.dims.end()));

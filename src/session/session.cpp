@@ -20,8 +20,7 @@ bool overlap(const Tensor& a, const Tensor& b) {
 
 // Whether kernels may write straight into a caller's buffer.
 bool is_usable(const Tensor& buffer, std::span<const Datum> inputs) {
-  return buffer.device() == nullptr && buffer.is_aligned() &&
-         std::none_of(inputs.begin(), inputs.end(), [&](const Datum& input) {
+  return buffer.is_aligned() && std::none_of(inputs.begin(), inputs.end(), [&](const Datum& input) {
            return input.is_tensor() && overlap(buffer, input.tensor());
          });
 }
@@ -59,8 +58,10 @@ void run_into_buffers(const Goal& goal, std::span<const Datum> given, std::span<
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!outputs[i].is_tensor()) continue;
     const Tensor& buffer = outputs[i].tensor();
-    if (is_usable(buffer, given))
-      results[i] = Tensor(buffer.dtype(), buffer.dims(), buffer.data(), nullptr);
+    if (!is_usable(buffer, given)) continue;
+    // Only its storage says that a tensor is on a device.
+    results[i] = Tensor(buffer.dtype(), buffer.dims(), buffer.data(),
+                        buffer.device() != nullptr ? buffer.storage() : nullptr);
   }
   goal.variants.run(given, results, run);
 

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "cpu/kernel_table.h"
+#include "runtime/part_kernel.h"
 #include "runtime/partition.h"
 #include "runtime/variants.h"
 #include "tensor/convert.h"
@@ -186,21 +187,22 @@ class DeferredKernel final : public Kernel {
   Variants variants_;
 };
 
-class CallKernel final : public Kernel {
+class CallKernel final : public PartKernel {
  public:
   CallKernel(const Call& op, const CompileContext& context)
-      : executable_(op.provider->compile(*op.lowered, context)) {}
+      : executable_(op.provider->compile(*op.lowered, context)), device_(op.provider->device()) {}
 
-  bool makes_outputs() const override { return true; }
-
-  void run(const KernelCall& call) const override {
-    Data results(call.output_count());
+  void run_into(const KernelCall& call, Data results) const override {
+    for (Datum& buffer : results) {
+      if (buffer.is_tensor() && buffer.tensor().device() != device_) buffer = {};
+    }
     run_unguarded(*executable_, inputs_from(call, 0), results, call.run());
     set_outputs(call, results);
   }
 
  private:
   ExecutablePointer executable_;
+  const Device* device_;
 };
 
 class FetchKernel final : public Kernel {

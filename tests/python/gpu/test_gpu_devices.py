@@ -1,6 +1,7 @@
 """Placement, device memory, errors and the code cache."""
 
 import concurrent.futures
+import multiprocessing
 
 import numpy as np
 import pytest
@@ -60,6 +61,31 @@ def test_bound_values_stay_on_the_device():
     binding.bind_output("y", KIND, 0, np.float32, [2, 5], address)
     session.run_with_iobinding(binding)
     assert_same([first.numpy(), target.numpy()], [-x, np.concatenate([x[1:], 0 * x[:1]])], 0)
+
+
+def test_bound_values_are_not_copied():
+    """The limit leaves no room for a copy of either."""
+    session = devices.load(NEGATE, gpu_mem_limit="4096")
+    x = normal(64, 64)
+    y = on_device(np.zeros_like(x))
+    binding = session.io_binding()
+    binding.bind_ortvalue_input("x", on_device(x))
+    binding.bind_ortvalue_output("y", y)
+    session.run_with_iobinding(binding)
+    assert_same(y.numpy(), -x, 0)
+
+
+def test_a_forked_child_gets_an_error():
+    session = devices.load(NEGATE)
+
+    def use():
+        with pytest.raises(Exception, match="forked"):
+            session.run(None, {"x": normal(2, 2)})
+
+    child = multiprocessing.get_context("fork").Process(target=use, daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
 
 
 def test_results_are_the_callers_own():

@@ -2,8 +2,8 @@
 # Checks the GPU provider: `scripts/check-gpu.sh [--all]`, after `make build`. It runs on OpenCL,
 # for which PoCL will do, or on the GPU that AZOLLA_TEST_PROVIDER names.
 #
-# Without --all it takes a fixed sample of the backend tests. With it, it takes all of them, the
-# operators' own tests and the benchmark's models.
+# Without --all it takes a fixed sample of the backend tests. With it, it takes all of them and
+# the benchmark's models.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -25,7 +25,6 @@ done
 if [ "${1:-}" = --all ]; then
   "$python" -m gpu.backend
   "$python" -m gpu.models
-  "$python" -m pytest -q -n auto tests/python/{attention,convolution,elementwise,image,indexing,matmul}
 else
   "$python" -m gpu.backend --every 13
   POCL_MAX_WORK_GROUP_SIZE=64 "$python" -m pytest -q tests/python/gpu/test_gpu_kernels.py

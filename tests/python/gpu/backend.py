@@ -12,10 +12,10 @@ import sys
 
 import backend_cases
 from conformance.test_backend import EXPECTED_FAILURES, assert_similar
+from gpu import devices
 
 import azolla
 import azolla.backend
-from gpu import devices
 
 LEAST_SHARE = 0.7
 ALONE, HELPED, WRONG, EXCUSED = "on the device", "with the CPU", "wrong", "wrong on the CPU too"

@@ -1,4 +1,4 @@
-"""Writes models that between them use every generated kernel: `python -m gpu.kernel_samples FOLDER`.
+"""Writes models that use every generated kernel: `python -m gpu.kernel_samples FOLDER`.
 
 They are one backend case for each operator and input type, and a few with what those lack.
 """

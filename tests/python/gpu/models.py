@@ -5,12 +5,13 @@ python -m gpu.models [NAME...]
 
 import sys
 
+from gpu import devices
+
 import azolla
 from bench.accuracy import TOLERANCE, relative_error
 from bench.calls import play
 from bench.prepare import prepare
 from bench.workloads import WORKLOADS
-from gpu import devices
 
 NAMES = ["resnet50", "mobilenetv3", "minilm", "vit", "ocr-det", "ocr-cls", "ocr-rec", "llama"]
 

@@ -1,6 +1,6 @@
 """The generated kernels against the CPU, at sizes that cross their tiles, packs and teams.
 
-The operators' own tests and the backend suite run on the device in `scripts/check-gpu.sh`.
+The backend suite runs on the device in `scripts/check-gpu.sh`.
 """
 
 import json

@@ -1,11 +1,14 @@
-"""Checks that training steps run wholly on the device, and match the CPU: `python -m gpu.training`."""
+"""Checks that training steps run wholly on the device, and match the CPU.
+
+python -m gpu.training
+"""
 
 import numpy as np
+from gpu import devices
 from support import assert_same, i64, normal, parse
 
 import azolla
 from azolla.training import SGD, Trainer
-from gpu import devices
 
 CONVOLUTIONAL = parse(
     """(float[n, 3, 12, 12] x) => (y) {

@@ -95,6 +95,17 @@ std::vector<const Target*> targets_named(std::string_view list) {
   return targets;
 }
 
+// Nuphar's options are accepted, and have no effect.
+void check_names(const KeyValues& entries) {
+  constexpr std::string_view kKnown[] = {"code_folder", "compile_for", "nuphar_settings",
+                                         "allow_unaligned_buffers"};
+  for (const auto& [name, value] : entries) {
+    if (std::ranges::find(kKnown, name) != std::end(kKnown)) continue;
+    fail(ErrorCode::kInvalidArgument,
+         "the JIT provider has no option \"{}\"; there are: code_folder, compile_for", name);
+  }
+}
+
 class JitPlugin final : public Plugin {
  public:
   std::string describe(std::string_view /*provider*/) const override {
@@ -105,6 +116,7 @@ class JitPlugin final : public Plugin {
   std::unique_ptr<const Provider> make_provider(std::string_view /*provider*/,
                                                 const KeyValues& entries) const override {
     best_target();
+    check_names(entries);
     CodeOptions options{.folder = std::string(value_for(entries, "code_folder").value_or(""))};
     if (const auto list = value_for(entries, "compile_for")) {
       options.ahead_of_time = targets_named(*list);

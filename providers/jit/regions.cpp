@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "ops/movement.h"
 #include "ops/view.h"
 #include "passes/rewrite.h"
 #include "runtime/settings.h"
@@ -23,13 +22,6 @@ bool is_transposed(Value value) {
   return false;
 }
 
-Value memory_of(Value value) {
-  while (value.from<View>() != nullptr || value.from<Reshape>() != nullptr) {
-    value = value.operand(0);
-  }
-  return value;
-}
-
 CompiledRegion compiled_region(const Node& node, CodeStore::Result result) {
   const std::string details = node.op().describe();
   return {std::move(result.code), std::move(result.sizes), node.types(),
@@ -39,15 +31,10 @@ CompiledRegion compiled_region(const Node& node, CodeStore::Result result) {
 class RegionKernel final : public Kernel {
  public:
   explicit RegionKernel(const Node& node)
-      : code_(node.as<CompiledRegion>()->code), size_count_(node.op().parameters().size()) {
-    for (const Value input : node.inputs()) {
-      const auto shares_memory = [&](Value other) { return memory_of(other) == memory_of(input); };
-      is_read_once_.push_back(input.from<View>() == nullptr &&
-                              std::ranges::count_if(node.inputs(), shares_memory) == 1);
-    }
-  }
+      : code_(node.as<CompiledRegion>()->code), size_count_(node.op().parameters().size()) {}
 
-  bool may_overwrite(size_t operand) const override { return is_read_once_[operand]; }
+  // An element is read before its results are written.
+  bool may_overwrite(size_t /*operand*/) const override { return true; }
 
   void run(const KernelCall& call) const override {
     const size_t slots = kFixedSlotCount + call.input_count() + call.output_count() + size_count_;
@@ -62,7 +49,6 @@ class RegionKernel final : public Kernel {
  private:
   std::shared_ptr<const Code> code_;
   size_t size_count_;
-  std::vector<bool> is_read_once_;  // Each element, and before its result is written.
 };
 
 }  // namespace

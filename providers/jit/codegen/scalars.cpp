@@ -106,6 +106,10 @@ Term float_row(const Elementwise& op, const Vector& a, const Vector& b) {
 
 // ---- Integers, which are computed in their own width ----
 
+bool is_division(ScalarFunction function) {
+  return function == kDivide || function == kFloorMod || function == kTruncatedMod;
+}
+
 // The processor traps on a divisor of 0, and on -1 with the lowest dividend.
 Term divided(ScalarFunction function, const Term& x, const Term& y, bool is_signed) {
   const Term zero = like(x, 0);
@@ -158,8 +162,10 @@ Term integer_row(ScalarFunction function, const Term& x, const Term& y, bool is_
     case kEqual:        return compare("eq", x, y);
     case kLess:         return compare(is_signed ? "slt" : "ult", x, y);
     case kLessEqual:    return compare(is_signed ? "sle" : "ule", x, y);
-    default:            return divided(function, x, y, is_signed);
+    default:            break;
   }
+  AZL_ASSERT(is_division(function));
+  return divided(function, x, y, is_signed);
 }
 
 // clang-format on
@@ -184,10 +190,6 @@ Term power(const Vector& base, const Vector& exponent) {
     if (auto simple = math::simple_power(base.term, *exponent.literal)) return *simple;
   }
   return apply_on_host(kPow, base, exponent_for(base.dtype, exponent));
-}
-
-bool is_division(ScalarFunction function) {
-  return function == kDivide || function == kFloorMod || function == kTruncatedMod;
 }
 
 }  // namespace

@@ -14,6 +14,7 @@
 #include "ops/quantize.h"
 #include "ops/quantized_products.h"
 #include "ops/reduce.h"
+#include "ops/rotary.h"
 #include "ops/softmax.h"
 #include "passes/fuse_regions.h"
 #include "passes/make_views.h"
@@ -60,7 +61,7 @@ bool is_single_integer(Value value) {
 }
 
 bool is_decomposed(const Node& node) {
-  return is_one_of<Norm, Softmax, Quantize, Dequantize>(node);
+  return is_one_of<Norm, Softmax, Rotary, Quantize, Dequantize>(node);
 }
 
 bool is_supported(const Node& node) {

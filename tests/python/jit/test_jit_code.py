@@ -148,6 +148,8 @@ def test_compile_reports_bad_requests(tmp_path):
     assert "taken" in compile_ahead(cell(), tmp_path / "taken", code=1).stderr
     with pytest.raises(azolla.AzollaError, match="missing.*not a folder"):
         load_strictly(cell(), provider=(JIT, {"code_folder": str(tmp_path / "missing")}))
+    with pytest.raises(azolla.AzollaError, match='no option "code_dir"'):
+        load_strictly(cell(), provider=(JIT, {"code_dir": "."}))
 
 
 def compile_source(body, declarations=""):

@@ -199,6 +199,17 @@ def test_int8_products(check, quantized, zeros):
     check(model, *SMALL_SCAN, expected=run_on_cpu)
 
 
+def test_a_rotation_by_halves(check):
+    model = scan_of(
+        """a, b = Split <axis = 2, num_outputs = 2> (next)  minus = Neg(b)
+           turned = Concat <axis = 2> (minus, a)
+           p = Mul(next, cos)  q = Mul(turned, sin)  y = Add(p, q)""",
+        cos=normal(20),
+        sin=normal(20, seed=1),
+    )
+    check(model, *SMALL_SCAN)
+
+
 def test_a_state_that_is_broadcast_on_the_first_trip(check):
     model = scan_of("y = Neg(next)", state="float[rows, 6, 20]")
     spread = {"start": normal(1, 6, 20), "xs": normal(5, 3, 6, 20)}

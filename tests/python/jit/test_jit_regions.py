@@ -155,6 +155,15 @@ def test_strided_operands(sizes, step, dtype):
     assert_as_on_cpu(model, {"x": (np.abs(support.normal(37, 150)) * 50).astype(dtype)})
 
 
+@pytest.mark.parametrize("sizes", ["70, 70", "n, n"])
+def test_results_that_take_the_memory_of_an_operand(sizes):
+    model = support.parse(f"""(float[{sizes}] x) => (y) {{
+        a = Softmax(x)  b = Exp(a)  c = Sub(b, a)  d = MatMul(b, c)
+        turned = Transpose(d)  e = Sub(d, turned)  y = MatMul(e, x) }}""")
+    feeds = {"x": support.normal(70, 70)}
+    assert_as_on_cpu(model, feeds, session=support.load(model, providers=[JIT]))
+
+
 def test_a_new_size_compiles_nothing(code_cache):
     model = support.parse(
         "(float[batch, length, 24] x) => (y) { s = Add(x, b)  y = Sigmoid(s) }",

@@ -15,7 +15,7 @@
 
 namespace azl {
 
-Graph optimize(const Graph& graph) {
+Graph recognize_composites(const Graph& graph) {
   Graph current = simplify_algebra(graph);
   for (const Pass pass : {
            recognize_activations,
@@ -26,6 +26,11 @@ Graph optimize(const Graph& graph) {
        }) {
     current = pass(current);
   }
+  return current;
+}
+
+Graph optimize(const Graph& graph) {
+  Graph current = recognize_composites(graph);
   if (has_convolutions_and_norms(current)) current = normalize_channels_last(current);
   for (const Pass pass : {
            sink_transposes,

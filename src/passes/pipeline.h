@@ -9,6 +9,9 @@ using Pass = Graph (*)(const Graph& graph);
 
 Graph optimize(const Graph& graph);
 
+// Its first part, which finds the activations, norms and attention that a model spells out.
+Graph recognize_composites(const Graph& graph);
+
 // Only the rewrites that make a result more accurate, which run even with optimisation off.
 Graph stabilize(const Graph& graph);
 

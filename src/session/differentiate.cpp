@@ -9,13 +9,7 @@
 #include "passes/fold_into_convolutions.h"
 #include "passes/fuse_batch_norms.h"
 #include "passes/pipeline.h"
-#include "passes/recognize_activations.h"
-#include "passes/recognize_attention.h"
-#include "passes/recognize_norms.h"
-#include "passes/recognize_rotary.h"
-#include "passes/recognize_softmax.h"
 #include "passes/rewrite.h"
-#include "passes/simplify_algebra.h"
 #include "passes/sink_transposes.h"
 
 namespace azl {
@@ -27,20 +21,7 @@ bool is_identity_marker(const Node& node) {
 
 // Quantised products are left for later: their gradients are simpler in floats.
 Graph recognize(const Graph& graph) {
-  Graph current = simplify_algebra(graph);
-  for (const Pass pass : {
-           recognize_activations,
-           recognize_norms,
-           recognize_rotary,
-           recognize_softmax,
-           recognize_attention,
-           sink_transposes,
-           fold_into_convolutions,
-           fuse_batch_norms,
-       }) {
-    current = pass(current);
-  }
-  return current;
+  return fuse_batch_norms(fold_into_convolutions(sink_transposes(recognize_composites(graph))));
 }
 
 Values expand(const Values& operands) {

@@ -11,5 +11,5 @@ export OMP_WAIT_POLICY=passive
 for provider in JitExecutionProvider DnnlExecutionProvider; do
   AZOLLA_TEST_PROVIDER=$provider "${PYTHON:-.venv/bin/python}" -m pytest -q -n auto \
     tests/python/conformance/test_backend.py \
-    tests/python/{attention,convolution,core,elementwise,image,indexing,matmul,quantized,random}
+    tests/python/{attention,convolution,core,elementwise,image,indexing,matmul,quantized,random_graphs}
 done

@@ -89,7 +89,8 @@ def test_a_forked_child_gets_an_error():
 
 
 def test_results_are_the_callers_own():
-    model = parse("(float[m, n] x) => (y, again, same) { y = Neg(x) again = Identity(y) same = Identity(x) }")
+    model = parse("""(float[m, n] x) => (y, again, same) {
+        y = Neg(x) again = Identity(y) same = Identity(x) }""")
     x = on_device(normal(3, 5))
     results = devices.load(model).run_with_ort_values(None, {"x": x})
     assert len({value.data_ptr() for value in [x, *results]}) == 4

@@ -48,7 +48,9 @@ def test_batched_product_of_transposed_halves():
     model = parse("""(float16[2, 1, 19, 70] a, float16[3, 67, 19] b) => (y) {
         left = Transpose<perm = [0, 1, 3, 2]>(a) right = Transpose<perm = [0, 2, 1]>(b)
         y = MatMul(left, right) }""")
-    check(model, {"a": normal(2, 1, 19, 70, dtype="float16"), "b": normal(3, 67, 19, dtype="float16")})
+    check(
+        model, {"a": normal(2, 1, 19, 70, dtype="float16"), "b": normal(3, 67, 19, dtype="float16")}
+    )
 
 
 def test_four_bit_weights_stay_compressed():

@@ -51,8 +51,7 @@ AZL_API azl_status* azl_training_options_set_initializer(azl_training_options* o
 /** Each is the mean over the batch. */
 typedef int32_t azl_loss;
 enum {
-  AZL_LOSS_CROSS_ENTROPY =
-      0, /**< The target is integer labels (-100 is ignored) or probabilities. */
+  AZL_LOSS_CROSS_ENTROPY = 0, /**< Of integer labels (-100 is ignored), or of probabilities. */
   AZL_LOSS_MSE = 1,
   AZL_LOSS_L1 = 2,
   AZL_LOSS_BCE_WITH_LOGITS = 3,
@@ -75,8 +74,7 @@ AZL_API azl_status* azl_training_options_add_output(azl_training_options* option
 /** How a kind of layer behaves in a training step. */
 typedef int32_t azl_layer_mode;
 enum {
-  AZL_LAYERS_AUTOMATIC =
-      0, /**< Dropout trains; BatchNormalization does if its scale or bias does. */
+  AZL_LAYERS_AUTOMATIC = 0, /**< Dropout trains; BatchNormalization if its scale or bias does. */
   AZL_LAYERS_TRAINING = 1,
   AZL_LAYERS_INFERENCE = 2,
   AZL_LAYERS_AS_WRITTEN = 3 /**< As the model's `training_mode` says. */
@@ -114,8 +112,8 @@ AZL_API azl_status* azl_training_options_set_schedule(azl_training_options* opti
                                                       int64_t total_steps);
 
 /** Updates once in this many batches, by their mean gradient. The default is 1. */
-AZL_API azl_status* azl_training_options_set_accumulation(azl_training_options* options,
-                                                          int64_t batches);
+AZL_API azl_status* azl_training_options_set_accumulation_steps(azl_training_options* options,
+                                                                int64_t batches);
 
 /** Scales the gradients down to this total norm where they exceed it. The default, 0, does not. */
 AZL_API azl_status* azl_training_options_set_max_gradient_norm(azl_training_options* options,
@@ -248,8 +246,8 @@ AZL_API azl_status* azl_trainer_set_gradient(azl_trainer* trainer, const char* n
 
 /** Writes a plain ONNX model for inference, with the trained weights and the adapters merged. With
  *  `output_names`, which may be those of any values, it holds only what computes them. */
-AZL_API azl_status* azl_trainer_export(azl_trainer* trainer, const char* path,
-                                       const char* const* output_names, size_t output_count);
+AZL_API azl_status* azl_trainer_export_model(azl_trainer* trainer, const char* path,
+                                             const char* const* output_names, size_t output_count);
 
 /* ---- Checkpoints ----------------------------------------------------------------------------- */
 

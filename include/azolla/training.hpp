@@ -99,8 +99,8 @@ class TrainingOptions {
     return apply(azl_training_options_set_schedule(get(), schedule, warmup_steps, total_steps));
   }
 
-  TrainingOptions& set_accumulation(int64_t batches) {
-    return apply(azl_training_options_set_accumulation(get(), batches));
+  TrainingOptions& set_accumulation_steps(int64_t batches) {
+    return apply(azl_training_options_set_accumulation_steps(get(), batches));
   }
 
   TrainingOptions& set_max_gradient_norm(double norm) {
@@ -335,7 +335,7 @@ class Trainer {
     std::vector<const char*> names;
     names.reserve(outputs.size());
     for (const std::string& name : outputs) names.push_back(name.c_str());
-    check(azl_trainer_export(get(), path.c_str(), names.data(), names.size()));
+    check(azl_trainer_export_model(get(), path.c_str(), names.data(), names.size()));
   }
 
   void save_checkpoint(const std::string& path) {

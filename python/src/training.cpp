@@ -3,7 +3,9 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 
+#include <algorithm>
 #include <azolla/training.hpp>
+#include <cstring>
 
 #include "values.h"
 
@@ -94,11 +96,20 @@ nb::dict input_dtypes(const Trainer& self) {
   return dtypes;
 }
 
-// The caller keeps `function` alive, where the garbage collector can see it.
+// The caller keeps `function` alive, where the garbage collector can see it. It is given copies,
+// since an array can outlive the call, if only in a traceback.
 void set_all_reduce(Trainer& self, nb::handle function, int64_t rank, int64_t size) {
   const auto exchange = [function](void* elements, size_t count, azl_dtype dtype) {
+    constexpr size_t kMostAtOnce = size_t{1} << 22;
+    const size_t width = dtype == AZL_FLOAT64 ? sizeof(double) : sizeof(float);
     const HeldGil held;
-    call(function, {to_python(Value::borrow(dtype, elements, {static_cast<int64_t>(count)}))});
+    for (size_t done = 0; done < count; done += kMostAtOnce) {
+      void* first = static_cast<std::byte*>(elements) + done * width;
+      const size_t length = std::min(kMostAtOnce, count - done);
+      const Value part = Value::copy(dtype, first, {static_cast<int64_t>(length)});
+      call(function, {to_python(part)});
+      std::memcpy(first, part.raw_data(), length * width);
+    }
   };
   self.set_all_reduce(function.is_none() ? Trainer::AllReduce() : exchange, rank, size);
 }
@@ -151,7 +162,7 @@ void bind_training_options(nb::module_& module) {
       .def("set_layer_modes", &Self::set_layer_modes, chained)
       .def("set_seed", &Self::set_seed, chained)
       .def("set_schedule", &Self::set_schedule, chained)
-      .def("set_accumulation", &Self::set_accumulation, chained)
+      .def("set_accumulation_steps", &Self::set_accumulation_steps, chained)
       .def("set_max_gradient_norm", &Self::set_max_gradient_norm, chained)
       .def("set_initializer",
            [](Self& self, nb::handle name, const Borrowed& tensor) {

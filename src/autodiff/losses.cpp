@@ -39,7 +39,7 @@ Value labelled_cross_entropy(Value log_probabilities, Value labels) {
   const DType dtype = log_probabilities.dtype();
   const Value is_ignored = equal(labels, scalar_like(labels, kIgnoredLabel));
   const Value classes = require_within(select(is_ignored, scalar_like(labels, 0), labels), 0,
-                                       log_probabilities.dim(-1) - 1, "a label");
+                                       log_probabilities.dim(-1) - 1, "label");
   const Value picked = gather_elements(log_probabilities, unsqueeze(classes, {-1}), -1);
   const Value losses = select(is_ignored, scalar_like(picked, 0), -squeeze(picked, {-1}));
   const Value counted = over_all(Reduction::kSum, cast(logical_not(is_ignored), dtype));

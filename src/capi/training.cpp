@@ -212,8 +212,8 @@ azl_status* azl_trainer_set_gradient(azl_trainer* trainer, const char* name,
   });
 }
 
-azl_status* azl_trainer_export(azl_trainer* trainer, const char* path,
-                               const char* const* output_names, size_t output_count) {
+azl_status* azl_trainer_export_model(azl_trainer* trainer, const char* path,
+                                     const char* const* output_names, size_t output_count) {
   return with_trainer(trainer, [&](const Trainer& held) {
     std::vector<std::string> names(output_count);
     for (size_t i = 0; i < output_count; ++i) {

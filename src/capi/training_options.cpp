@@ -152,7 +152,8 @@ azl_status* azl_training_options_set_schedule(azl_training_options* options, azl
   });
 }
 
-azl_status* azl_training_options_set_accumulation(azl_training_options* options, int64_t batches) {
+azl_status* azl_training_options_set_accumulation_steps(azl_training_options* options,
+                                                        int64_t batches) {
   return change_updates(options,
                         [&](UpdateSettings& settings) { settings.accumulation = batches; });
 }

@@ -23,8 +23,8 @@ bool TrainingMode::trains_dropout(bool written) const {
   return trains(dropout_, written, true);
 }
 
-bool TrainingMode::trains_batch_norm(bool written, Value scale, Value bias) const {
-  return trains(batch_norm_, written, !scale.is_constant() || !bias.is_constant());
+bool TrainingMode::trains_batch_norm(bool written, bool by_default) const {
+  return trains(batch_norm_, written, by_default);
 }
 
 Value TrainingMode::draw(const Shape& shape) {

@@ -27,7 +27,7 @@ class TrainingMode {
 
   // Whether such a node trains, given whether the model says that it does.
   bool trains_dropout(bool written) const;
-  bool trains_batch_norm(bool written, Value scale, Value bias) const;
+  bool trains_batch_norm(bool written, bool by_default) const;
 
   // Float32 values in [0, 1), unrelated to those of any other call.
   Value draw(const Shape& shape);

@@ -30,6 +30,43 @@ Tensor as_whole_numbers(const Tensor& samples, DType dtype, const std::string& p
   return converted;
 }
 
+// Grey images are saved without their channel, and single numbers without their axis.
+Tensor with_declared_ones(const Tensor& samples, const onnx::Type& type) {
+  if (!type.shape || type.shape->empty()) return samples;
+  Ints dims = {samples.dims()[0]};
+  Ints given(samples.dims().begin() + 1, samples.dims().end());
+  if (given.size() + 1 == type.shape->size()) return samples;
+  std::erase(given, 1);
+  auto next = given.begin();
+  for (const onnx::Dimension& axis : std::span(*type.shape).subspan(1)) {
+    if (axis.size != 1 && next == given.end()) return samples;
+    dims.push_back(axis.size == 1 ? 1 : *next++);
+  }
+  return next == given.end() ? samples.reshaped(std::move(dims)) : samples;
+}
+
+// The axes after the first that are not of size 1.
+template <class Axes, class Size = std::identity>
+int64_t count_long_axes(const Axes& axes, Size size = {}) {
+  const auto rest = std::span(axes).subspan(1);
+  return std::ssize(rest) - std::ranges::count(rest, 1, size);
+}
+
+// A file's type does not tell which it is: labels are saved as floats, and one-hot rows as
+// integers. Labels lack one of the axes of the scores, though.
+Tensor as_labels_or_probabilities(const Tensor& target, const training::TrainableModel& model,
+                                  const std::string& path) {
+  const int64_t axes = count_long_axes(target.dims());
+  if (axes == 0) return as_whole_numbers(target, DType::kInt64, path);
+  const std::vector<onnx::ValueInfo>& outputs = model.forward.outputs;
+  const auto scores = std::ranges::find(outputs, model.loss_operand, &onnx::ValueInfo::name);
+  if (scores == outputs.end() || !scores->type.shape || scores->type.shape->empty()) return target;
+  if (axes < count_long_axes(*scores->type.shape, &onnx::Dimension::size)) {
+    return is_float(target.dtype()) ? as_whole_numbers(target, DType::kInt64, path) : target;
+  }
+  return is_float(target.dtype()) ? target : convert(target, DType::kFloat32);
+}
+
 std::string file_for(const onnx::ValueInfo& input, const Json& files, size_t input_count) {
   if (files.contains(input.name)) return files.at(input.name);
   if (files.contains("") && input_count == 1) return files.at("");
@@ -72,15 +109,14 @@ Dataset::Dataset(const training::TrainableModel& model, const Json& inputs,
   for (const onnx::ValueInfo& input : model.inputs) {
     const std::string path = file_for(input, inputs, model.inputs.size());
     const DType dtype = input.type.dtype;
-    const Tensor samples = read(path, dtype);
+    const Tensor samples = with_declared_ones(read(path, dtype), input.type);
     inputs_.push_back(is_float(dtype) ? samples : as_whole_numbers(samples, dtype, path));
     input_dtypes_.push_back(dtype);
   }
   if (!target.empty()) {
     target_ = read(target, DType::kUndefined);
-    // One number a sample cannot be the probabilities of several classes.
-    if (model.loss == autodiff::Loss::kCrossEntropy && target_->count() == size()) {
-      target_ = as_whole_numbers(*target_, DType::kInt64, target);
+    if (model.loss == autodiff::Loss::kCrossEntropy) {
+      target_ = as_labels_or_probabilities(*target_, model, target);
     }
   }
   std::iota(rows_.begin(), rows_.end(), 0);

@@ -29,24 +29,35 @@ struct Position {
   double loss_sum = 0;  // and the sum of their losses.
 };
 
+// For each place, the class with the highest score.
+Ints best_classes(const Tensor& scores, std::optional<int64_t> class_axis) {
+  const int axis = autodiff::class_axis_of(scores.rank(), class_axis);
+  const int64_t classes = scores.dims()[axis];
+  const int64_t stride = dense_strides(scores.dims())[axis];
+  const std::vector<double> values = to_vector<double>(scores);
+  Ints best(scores.count() / classes);
+  for (int64_t i = 0; i < std::ssize(best); ++i) {
+    const double* line = &values[i / stride * classes * stride + i % stride];
+    for (int64_t other = 1; other < classes; ++other) {
+      if (line[other * stride] > line[best[i] * stride]) best[i] = other;
+    }
+  }
+  return best;
+}
+
 struct Accuracy {
   int64_t right = 0;
   int64_t counted = 0;
 
-  void add(const Tensor& scores, const Tensor& labels, std::optional<int64_t> class_axis) {
-    const int axis = autodiff::class_axis_of(scores.rank(), class_axis);
-    const int64_t classes = scores.dims()[axis];
-    const int64_t stride = dense_strides(scores.dims())[axis];
-    const std::vector<double> values = to_vector<double>(scores);
-    const Ints expected = to_vector<int64_t>(labels);
-    for (int64_t i = 0; i < std::ssize(expected); ++i) {
+  // The target is labels, or probabilities.
+  void add(const Tensor& scores, const Tensor& target, std::optional<int64_t> class_axis) {
+    const Ints found = best_classes(scores, class_axis);
+    const Ints expected = is_float(target.dtype())
+                              ? best_classes(target.reshaped(scores.dims()), class_axis)
+                              : to_vector<int64_t>(target);
+    for (size_t i = 0; i < expected.size(); ++i) {
       if (expected[i] == autodiff::kIgnoredLabel) continue;
-      const double* line = &values[i / stride * classes * stride + i % stride];
-      int64_t best = 0;
-      for (int64_t other = 1; other < classes; ++other) {
-        if (line[other * stride] > line[best * stride]) best = other;
-      }
-      right += best == expected[i] ? 1 : 0;
+      right += found[i] == expected[i] ? 1 : 0;
       ++counted;
     }
   }
@@ -61,8 +72,15 @@ int64_t fixed_batch_size(const training::TrainableModel& model) {
   return 0;
 }
 
-void check_writable(const std::string& path) {
+void check_writable(const std::string& path, const Json& request) {
   const FileWriter never_committed(path);
+  for (const char* field : {"inputs", "target", "validation_inputs", "validation_target"}) {
+    // A lone path is a range of one.
+    for (const Json& file : request.value(field, Json::object())) {
+      if (real_path(file.get<std::string>()) != real_path(path)) continue;
+      fail(ErrorCode::kInvalidArgument, "\"{}\" holds samples, so it is not written to", path);
+    }
+  }
 }
 
 // So that a mistake in a path shows before the training rather than after it.
@@ -72,12 +90,12 @@ void check_paths(const Json& request) {
   if (checkpoint.empty() && output.empty()) {
     fail(ErrorCode::kInvalidArgument, "give --output or --checkpoint, or nothing would be kept");
   }
-  if (!output.empty()) check_writable(output);
+  if (!output.empty()) check_writable(output, request);
   if (checkpoint.empty()) {
     if (!request.value("resume", false)) return;
     fail(ErrorCode::kInvalidArgument, "--resume needs the --checkpoint to go on from");
   }
-  check_writable(checkpoint);
+  check_writable(checkpoint, request);
   for (const std::string& other : {output, request.at("model").get<std::string>()}) {
     if (other.empty() || real_path(other) != real_path(checkpoint)) continue;
     fail(ErrorCode::kInvalidArgument, "\"{}\" cannot be both a model and the checkpoint", other);
@@ -157,6 +175,8 @@ class TrainingRun {
     training_ = read_files("inputs", "target");
     if (request_->contains("validation_inputs") || request_->contains("validation_target")) {
       validation_ = read_files("validation_inputs", "validation_target");
+      // A run that resumes without those files must still train on every sample.
+      settings_["validation_split"] = 0;
       return;
     }
     const double split = settings_.value("validation_split", kUsualValidationSplit);
@@ -235,13 +255,25 @@ class TrainingRun {
       const int64_t steps = trainer_->progress().steps;
       const int64_t count = std::min(batch_size_, size - position_.samples);
       latest_ = data.batch(position_.samples, count);
-      position_.loss_sum += trainer_->train_step(latest_->view()).loss * static_cast<double>(count);
+      const double loss = train_on_latest(ceil_div(size - position_.samples, batch_size_));
+      position_.loss_sum += loss * static_cast<double>(count);
       position_.samples += count;
-      if (position_.samples == size && trainer_->progress().accumulated > 0) trainer_->update();
       const bool has_stepped = trainer_->progress().steps > steps;
       if (has_stepped && save_every > 0 && (steps + 1) % save_every == 0) save();
       tell(stage, position_.samples, size, position_.loss_sum);
     }
+  }
+
+  // An epoch's last update is by the mean of the batches that are left for it.
+  double train_on_latest(int64_t batches_left) {
+    const training::UpdateSettings usual = trainer_->progress().settings;
+    training::UpdateSettings now = usual;
+    now.accumulation =
+        std::min(usual.accumulation, trainer_->progress().accumulated + batches_left);
+    trainer_->set_settings(now);
+    const double loss = trainer_->train_step(latest_->view()).loss;
+    trainer_->set_settings(usual);
+    return loss;
   }
 
   Json validate() {
@@ -254,7 +286,7 @@ class TrainingRun {
       const training::StepResult result = trainer_->evaluate(batch.view());
       require_finite(result.loss, "validation loss");
       loss_sum += result.loss * static_cast<double>(count);
-      if (!result.outputs.empty() && !is_float(batch.target.tensor().dtype())) {
+      if (!result.outputs.empty()) {
         accuracy.add(result.outputs[0].tensor(), batch.target.tensor(),
                      trainer_->model().class_axis);
       }

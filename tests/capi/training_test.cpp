@@ -56,7 +56,7 @@ TEST(Training, RefusesBadArguments) {
            azl_trainer_predict(trainer.get(), nullptr, nullptr, nullptr, 0, nullptr),
            azl_trainer_parameter(trainer.get(), nullptr, &value),
            azl_trainer_set_parameter(trainer.get(), "bias", nullptr),
-           azl_trainer_export(trainer.get(), nullptr, nullptr, 0),
+           azl_trainer_export_model(trainer.get(), nullptr, nullptr, 0),
            azl_trainer_restore(trainer.get(), nullptr, 0),
            azl_trainer_restore(trainer.get(), Checkpoint().get(), 0),
            azl_checkpoint_tensor(Checkpoint().get(), "bias", &value),

@@ -1,9 +1,9 @@
 """Trains and fine-tunes ONNX models.
 
-`artifacts` and `api` offer ONNX Runtime's training interface on top of the same trainer.
+`artifacts`, `api` and `onnxblock` offer ONNX Runtime's training interface, on the same trainer.
 """
 
-from . import api, artifacts
+from . import api, artifacts, onnxblock
 from ._checkpoint import Checkpoint
 from ._settings import SGD, AdamW, ConstantSchedule, CosineSchedule, LinearSchedule, LoRA
 from ._trainer import Trainer
@@ -19,4 +19,5 @@ __all__ = [
     "Trainer",
     "api",
     "artifacts",
+    "onnxblock",
 ]

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core, _dlpack, _values
@@ -45,7 +47,7 @@ def _update_options(
     (optimizer or AdamW())._apply(options)
     if schedule is not None:
         schedule._apply(options)
-    options.set_accumulation(accumulation_steps)
+    options.set_accumulation_steps(accumulation_steps)
     options.set_max_gradient_norm(max_grad_norm or 0.0)
     return options
 
@@ -56,6 +58,12 @@ def _native_value(value: object, what: str, dtype: int = _values.UNDEFINED) -> _
     if _dlpack.is_on_device(value):
         return _dlpack.from_dlpack(value)
     return None if value is None else native_tensor(value, what, dtype)
+
+
+def _in_place(all_reduce: Callable[[NDArray[Any]], object], elements: NDArray[Any]) -> None:
+    sums = all_reduce(elements)
+    if isinstance(sums, np.ndarray):
+        elements[:] = sums
 
 
 class Trainer:
@@ -227,11 +235,12 @@ class Trainer:
     ) -> None:
         """Makes this trainer number `rank` of `size` that train one model on different batches.
 
-        `all_reduce` must replace the array that it is given by its sum over all of them, and must
-        not keep it. Each update then averages their gradients and running statistics.
+        `all_reduce` sums an array over all of them, in place or into an array that it returns.
+        Each update then averages their gradients and running statistics.
         """
-        self._native.set_all_reduce(all_reduce, rank, size)
-        self._all_reduce = all_reduce
+        exchange = None if all_reduce is None else functools.partial(_in_place, all_reduce)
+        self._native.set_all_reduce(exchange, rank, size)
+        self._all_reduce = exchange
 
     def get_parameter(self, name: str) -> NDArray[Any]:
         """A copy of any initializer or adapter."""

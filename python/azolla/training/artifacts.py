@@ -9,6 +9,7 @@ import tempfile
 from typing import Any
 
 from .._errors import RuntimeException
+from . import onnxblock
 from ._checkpoint import Checkpoint, Path
 from ._state import CheckpointState, first_checkpoint, runtime_errors
 from .api import Module
@@ -32,12 +33,21 @@ class OptimType(enum.Enum):
     SGD = 2
 
 
+def _block_for(loss: object) -> onnxblock.Block:
+    if loss is None:
+        return onnxblock.blocks.PassThrough()
+    block = getattr(onnxblock.loss, loss.name)() if isinstance(loss, LossType) else loss
+    if not isinstance(block, onnxblock.Block):
+        raise RuntimeException(f"loss must be a LossType or an onnxblock.Block, not {type(loss)}")
+    return block
+
+
 @runtime_errors()
 def generate_artifacts(
     model: Any,
     requires_grad: list[str] | None = None,
     frozen_params: list[str] | None = None,
-    loss: LossType | None = None,
+    loss: LossType | onnxblock.Block | None = None,
     optimizer: OptimType | None = None,
     artifact_directory: Path | None = None,
     prefix: str = "",
@@ -53,7 +63,7 @@ def generate_artifacts(
         model: An onnx.ModelProto, which is not changed, or a path.
         requires_grad: The names of the initializers to train.
         frozen_params: Those to keep in the checkpoint without training them.
-        loss: Without one, the model's first output is the loss.
+        loss: A kind of loss, or a block that makes one; by default the model's first output.
         optimizer: Without one, no optimizer model is written.
         artifact_directory: By default the working directory.
         prefix: Goes before the name of each file.
@@ -69,8 +79,6 @@ def generate_artifacts(
     frozen = set(frozen_params or ())
     if ort_format or custom_op_library is not None:
         raise RuntimeException("Azolla supports neither ort_format nor custom_op_library")
-    if not isinstance(loss, LossType | None):
-        raise RuntimeException(f"loss must be a LossType, not {type(loss)}")
     if not isinstance(optimizer, OptimType | None):
         raise TypeError(f"optimizer must be an OptimType, not {type(optimizer)}")
     if not isinstance(additional_output_names, list | None):
@@ -79,7 +87,7 @@ def generate_artifacts(
         raise RuntimeException(f"these are both frozen and to be trained: {trained & frozen}")
 
     graph = graphs.own_copy(model)
-    graphs.add_loss(graph, loss and loss.name, loss_input_names, additional_output_names or [])
+    graphs.add_loss(graph, _block_for(loss), loss_input_names, additional_output_names or [])
     checkpoint = first_checkpoint(graphs.take_parameters(graph, trained, frozen), trained)
 
     folder = pathlib.Path(os.fsdecode(artifact_directory or "."))

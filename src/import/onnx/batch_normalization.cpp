@@ -51,6 +51,11 @@ Operands read_operands(const NodeContext& node) {
           .epsilon = node.float_attribute("epsilon", 1e-5F)};
 }
 
+// A lone value would always give the bias, so nothing before the node could learn.
+bool has_spread(const Operands& given) {
+  return given.x.type().count() != given.scale.type().count();
+}
+
 BatchNormResults by_running_statistics(const Operands& given) {
   Shape aligned = given.scale.shape();
   aligned.resize(given.x.rank() - 1, 1);
@@ -76,8 +81,9 @@ Values batch_normalization(NodeContext& node) {
   const Operands given = read_operands(node);
   const bool written = is_written_for_training(node);
   TrainingMode* mode = TrainingMode::of(node);
+  const bool learns = !given.scale.is_constant() || !given.bias.is_constant();
   const bool trains =
-      mode != nullptr ? mode->trains_batch_norm(written, given.scale, given.bias) : written;
+      mode != nullptr ? mode->trains_batch_norm(written, learns && has_spread(given)) : written;
   const BatchNormResults used = trains ? by_batch_statistics(given) : by_running_statistics(given);
   const double momentum = node.float_attribute("momentum", 0.9F);
   if (trains && mode != nullptr) {

@@ -139,7 +139,7 @@ Value likelihood_loss(NodeContext& node, Value log_probabilities) {
     ignored = equal(labels, constant(node.graph(), index));
     labels = select(ignored, scalar_like(labels, 0), labels);
   }
-  labels = require_within(labels, 0, log_probabilities.dim(1) - 1, "a label");
+  labels = require_within(labels, 0, log_probabilities.dim(1) - 1, "label");
 
   const Value zero = scalar_like(log_probabilities, 0);
   const Value weights = class_weights ? gather(as_wide_float(class_weights), labels, 0)

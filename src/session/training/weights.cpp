@@ -37,11 +37,51 @@ void make_initializers(onnx::Graph& graph, std::string_view op_type,
   graph.nodes = std::move(kept);
 }
 
+// PyTorch names the node of a module's later calls "/block_1/MatMul", "/block_2/MatMul", ...
+std::string without_call_numbers(std::string_view name) {
+  std::string result;
+  for (size_t at = 0; at < name.size(); ++at) {
+    const size_t end = name[at] == '_' ? name.find_first_not_of("0123456789", at + 1) : at;
+    if (end > at + 1 && end < name.size() && name[end] == '/') at = end;
+    result += name[at];
+  }
+  return result;
+}
+
+// A module that is called again gets another copy of the matrix that the exporter transposed.
+bool is_called_again(const onnx::Graph& graph, const onnx::Node& copy) {
+  const auto product_with = [&](const std::string& weights) {
+    const auto found = std::ranges::find_if(graph.nodes, [&](const onnx::Node& node) {
+      return node.op_type == "MatMul" && std::ranges::count(node.inputs, weights) > 0;
+    });
+    return found != graph.nodes.end() ? without_call_numbers(found->name) : "";
+  };
+  if (!copy.outputs[0].starts_with("onnx::MatMul")) return false;
+  const std::string product = product_with(copy.outputs[0]);
+  return !product.empty() && product == product_with(copy.inputs[0]);
+}
+
 void separate_equal_weights(onnx::Graph& graph) {
   const TensorsByName tensors = float_initializers(graph);
+  std::unordered_map<std::string, std::string> shared;
+  TensorsByName copies;
+  for (const onnx::Node& node : graph.nodes) {
+    if (node.op_type != "Identity" || node.inputs.size() != 1 || node.outputs.size() != 1) continue;
+    if (!tensors.contains(node.inputs[0])) continue;
+    if (is_called_again(graph, node)) {
+      shared[node.outputs[0]] = node.inputs[0];
+    } else {
+      copies[node.outputs[0]] = tensors.at(node.inputs[0]);
+    }
+  }
+  for (onnx::Node& node : graph.nodes) {
+    for (std::string& input : node.inputs) {
+      if (const auto found = shared.find(input); found != shared.end()) input = found->second;
+    }
+  }
   make_initializers(graph, "Identity", [&](const onnx::Node& node) {
-    const auto found = node.inputs.size() == 1 ? tensors.find(node.inputs[0]) : tensors.end();
-    return found != tensors.end() ? &found->second : nullptr;
+    const auto found = copies.find(node.outputs[0]);
+    return found != copies.end() ? &found->second : nullptr;
   });
 }
 
@@ -89,15 +129,36 @@ void hoist_constants(onnx::Graph& graph, const Roles& roles, const TrainingOptio
   });
 }
 
-void separate_statistics(onnx::Graph& graph, const Roles& roles) {
+// How many times the graph reads each name.
+NameCounts count_uses(const onnx::Graph& graph) {
+  NameCounts counts;
+  for (const onnx::ValueInfo& output : graph.outputs) ++counts[output.name];
+  for (const onnx::Node& node : graph.nodes) {
+    for (const std::string_view name : import::dependencies(node)) ++counts[std::string(name)];
+  }
+  return counts;
+}
+
+// Nodes with the same four parameters are one layer that runs several times.
+int count_runs(const onnx::Graph& graph, const onnx::Node& norm) {
+  const auto is_same_layer = [&](const onnx::Node& node) {
+    return node.op_type == norm.op_type && node.inputs.size() == norm.inputs.size() &&
+           std::equal(node.inputs.begin() + 1, node.inputs.end(), norm.inputs.begin() + 1);
+  };
+  return static_cast<int>(std::ranges::count_if(graph.nodes, is_same_layer));
+}
+
+void separate_statistics(onnx::Graph& graph) {
   const TensorsByName tensors = float_initializers(graph);
+  NameCounts uses = count_uses(graph);
   onnx::FreshNames names(graph);
   for (onnx::Node& node : graph.nodes) {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const Role role = Roles::of_input(node, i);
       const auto found = tensors.find(node.inputs[i]);
       if (!is_statistic(role) || found == tensors.end()) continue;
-      if (roles.of(found->first) != Role::kMixed) continue;
+      if (uses[found->first] == count_runs(graph, node)) continue;
+      --uses[found->first];
       const char* ending = role == Role::kRunningMean ? ".running_mean" : ".running_var";
       node.inputs[i] = names.take(import::display_name(node) + ending);
       graph.initializers.push_back({node.inputs[i], found->second});
@@ -141,11 +202,27 @@ bool looks_like_mask(const Tensor& tensor) {
   return std::ranges::any_of(values, [](double x) { return std::abs(x) > kLargestWeight; });
 }
 
+bool is_multiplied(const onnx::Graph& graph, const std::string& name) {
+  constexpr std::string_view kProducts[] = {"Conv", "ConvTranspose", "Gemm", "MatMul"};
+  return std::ranges::any_of(graph.nodes, [&](const onnx::Node& node) {
+    return std::ranges::count(kProducts, node.op_type) > 0 &&
+           std::ranges::count(node.inputs, name) > 0;
+  });
+}
+
+// Before a barrier, only a product's operand is taken for a weight, so as to be refused. The others
+// are thresholds, masks and sizes.
+bool is_used_as_weight(const onnx::Graph& graph, const Roles& roles, const std::string& name) {
+  return roles.of(name) == Role::kOperand ||
+         (roles.barrier_after(name) != nullptr && is_multiplied(graph, name));
+}
+
 import::Names find_weights(const onnx::Graph& graph, const Roles& roles) {
   import::Names names;
   for (const onnx::Initializer& initializer : graph.initializers) {
     const Tensor& tensor = initializer.tensor;
-    if (roles.of(initializer.name) != Role::kOperand || !can_be_trained(tensor.dtype())) continue;
+    if (!can_be_trained(tensor.dtype()) || !is_used_as_weight(graph, roles, initializer.name))
+      continue;
     if (tensor.rank() > 0 && tensor.count() > 0 && !looks_like_mask(tensor)) {
       names.push_back(initializer.name);
     }
@@ -182,7 +259,7 @@ void expose_weights(onnx::Model& model, const TrainingOptions& options) {
   const Roles roles(model, import::names_of(graph.outputs));
   hoist_constants(graph, roles, options);
   for (const onnx::Initializer& given : options.values) give_value(graph, given);
-  separate_statistics(graph, roles);
+  separate_statistics(graph);
 }
 
 std::vector<std::string> choose_trainable(const onnx::Graph& graph, const Roles& roles,
@@ -205,6 +282,12 @@ std::vector<std::string> choose_trainable(const onnx::Graph& graph, const Roles&
     if (!can_be_trained(initializer.tensor.dtype())) {
       fail(ErrorCode::kInvalidArgument, "\"{}\" is {}, which cannot be trained", initializer.name,
            initializer.tensor);
+    }
+    if (const onnx::Node* barrier = roles.barrier_after(initializer.name)) {
+      fail(ErrorCode::kUnsupported,
+           "{} \"{}\" has no gradient, so none reaches \"{}\"; freeze that, or take the loss of "
+           "another value",
+           barrier->op_type, import::display_name(*barrier), initializer.name);
     }
     names.push_back(initializer.name);
   }

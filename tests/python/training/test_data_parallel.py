@@ -85,6 +85,21 @@ def test_nan_on_one_rank_stops_all():
         assert_equal(parameters(trainer), initializers(perceptron()))
 
 
+def test_the_hook_may_return_its_sums_and_keep_its_array():
+    kept = []
+
+    def twice(elements):
+        kept.append((elements, elements.copy()))
+        return elements * 2
+
+    alone, doubled = trainer_of(regularised()), trainer_of(regularised())
+    doubled.set_all_reduce(twice, 0, 2)
+    for _ in range(3):
+        assert doubled.train_step(X, LABELS) == alone.train_step(X, LABELS)
+    del doubled
+    assert all((elements == before * 2).all() for elements, before in kept)
+
+
 def test_what_the_hook_raises_reaches_the_caller():
     trainer = trainer_of(perceptron())
     trainer.set_all_reduce(lambda _: 1 / 0)

@@ -14,13 +14,14 @@ from training_support import (
     initializers,
     linear,
     linear_gradients,
+    log_softmax,
     perceptron,
     regularised,
     trainer_of,
 )
 
 import azolla
-from azolla.training import SGD, AdamW
+from azolla.training import SGD, AdamW, onnxblock
 from azolla.training.api import CheckpointState, LinearLRScheduler, Module, Optimizer
 from azolla.training.artifacts import LossType, OptimType, generate_artifacts
 
@@ -131,6 +132,62 @@ def test_outputs_and_export():
     support.assert_same(support.run_onnxruntime(onnx.load("inference.onnx"), {"x": X}), [y.numpy()])
 
 
+@pytest.mark.parametrize("ignored", [-1, -100])
+def test_labels_of_tokens_with_some_ignored(ignored):
+    text = "(float[n, t, 5] x) => (float[n, t, 3] y) { y = MatMul(x, w) }"
+    model = support.parse(text, w=support.normal(5, 3))
+    generate(model, requires_grad=["w"], frozen_params=[])
+    x, labels = X.reshape(2, 6, 5), np.where(LABELS == 1, -100, LABELS).reshape(2, 6)
+    loss = start()[1](x, np.maximum(labels, ignored))
+    assert loss == pytest.approx(trainer_of(model).eval_step(x, labels))
+
+
+class Blend(onnxblock.Block):
+    def __init__(self):
+        self.share = onnxblock.blocks.Constant(0.25)
+
+    def build(self, scores):
+        blocks, loss = onnxblock.blocks, onnxblock.loss
+        error = blocks.Sub()(scores, blocks.InputLike(scores)("target"))
+        cubed = blocks.ReduceSum()(blocks.Pow(3)(blocks.Clip(-0.5, 0.7)(error)))
+        return blocks.Add()(blocks.Mul()(self.share(), cubed), loss.L1Loss()(scores))
+
+
+SHARES = np.array([0.5, 1, 2], "f")
+HOT = np.eye(3, dtype="f")[LABELS]
+
+
+@pytest.mark.parametrize(
+    ("block", "target", "expected"),
+    [
+        (
+            Blend(),
+            HOT,
+            lambda y: ((y - HOT).clip(-0.5, 0.7) ** 3).sum() / 4 + abs(y - HOT).mean(),
+        ),
+        (
+            onnxblock.loss.CrossEntropyLoss(SHARES, "sum", ignore_index=0),
+            LABELS,
+            lambda y: -(log_softmax(y) * HOT * SHARES)[:, 1:].sum(),
+        ),
+        (
+            onnxblock.loss.BCEWithLogitsLoss(SHARES[::-1], pos_weight=SHARES),
+            HOT,
+            lambda y: np.mean(
+                SHARES[::-1] * (SHARES * HOT * np.logaddexp(0, -y) + (1 - HOT) * np.logaddexp(0, y))
+            ),
+        ),
+    ],
+)
+def test_losses_made_of_blocks(block, target, expected):
+    generate(loss=block)
+    onnx.checker.check_model("training_model.onnx")
+    _, module, optimizer = start()
+    first, second = train(module, optimizer, 2, target)
+    assert first.item() == pytest.approx(expected(trainer_of(perceptron()).predict(X)[0]), 1e-5)
+    assert second < first
+
+
 def test_a_model_with_its_own_loss():
     text = "(float[n, 5] x) => (float loss) { y = MatMul(x, w) loss = ReduceL2<keepdims = 0>(y) }"
     generate_artifacts(support.parse(text, w=support.normal(5, 3)), ["w"])
@@ -205,6 +262,7 @@ def test_scheduler():
         ({"frozen_params": ["w1"]}, "both frozen"),
         ({"loss": "mse"}, "LossType"),
         ({"additional_output_names": ["z"]}, 'no value "z"'),
+        ({"loss_input_names": ["y", "h", "a"]}, "loss_input_names"),
         ({"ort_format": True}, "ort_format"),
     ],
 )
@@ -233,6 +291,9 @@ def test_under_the_launcher(tmp_path):
     generate()
     (tmp_path / "script.py").write_text("""
 import onnxruntime.training.api as api
+import onnxruntime.training.onnxblock as onnxblock
+from onnxruntime.training.onnxblock.blocks import Block
+assert Block is onnxblock.Block
 from onnxruntime.training import artifacts
 module = api.Module("training_model.onnx", api.CheckpointState.load_checkpoint("checkpoint"))
 print(type(module).__module__, artifacts.LossType.L1Loss.value)

@@ -59,15 +59,35 @@ def test_the_figures_are_those_of_a_trainer():
     assert epoch["validation_accuracy"] == (trainer.predict(SAMPLES)[0].argmax(1) == CLASSES).mean()
 
 
-def test_a_fixed_batch_size_is_reached_by_accumulating():
+@pytest.mark.parametrize("size", [20, 32])
+def test_a_fixed_batch_size_is_reached_by_accumulating(size):
     model = perceptron()
     onnx.save(model, "model.onnx")
-    train("--batch-size 20 --optimizer sgd --lr 0.1 -o free.onnx")
+    train(f"--batch-size {size} --optimizer sgd --lr 0.1 -o free.onnx")
     model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 4
     onnx.save(model, "model.onnx")
-    train("--batch-size 20 --optimizer sgd --lr 0.1 -o fixed.onnx")
+    train(f"--batch-size {size} --optimizer sgd --lr 0.1 -o fixed.onnx")
     assert_equal(initializers("fixed.onnx"), initializers("free.onnx"), 1e-5)
     assert "multiple of 4, which the model fixes" in train("--batch-size 6 -o o.onnx", 1).stderr
+
+
+def test_the_forms_that_files_have():
+    text = "(float[n, 1, 5] x) => (float[n, 3] y) { flat = Flatten(x) y = MatMul(flat, w) }"
+    onnx.save(support.parse(text, w=support.normal(5, 3)), "model.onnx")
+    figures = []
+    for target in (CLASSES[:, None], np.eye(3)[CLASSES], np.eye(3, dtype=int)[CLASSES]):
+        np.save("y.npy", target)
+        [epoch] = json.loads(train("-o trained.onnx --json").stdout)["epochs"]
+        figures.append([epoch["loss"], epoch["validation_accuracy"]])
+    np.testing.assert_allclose(figures[1:], [figures[0]] * 2, 1e-5)
+
+
+def test_labels_of_tokens_may_be_floats():
+    text = "(float[n, t, 5] x) => (float[n, t, 3] y) { y = MatMul(x, w) }"
+    onnx.save(support.parse(text, w=support.normal(5, 3)), "model.onnx")
+    np.save("x.npy", SAMPLES.reshape(50, 4, 5))
+    np.save("y.npy", CLASSES.reshape(50, 4).astype(float))
+    assert "accuracy" in train("-o trained.onnx").stdout
 
 
 def test_resuming_keeps_the_settings_and_the_bits():
@@ -82,6 +102,11 @@ def test_resuming_keeps_the_settings_and_the_bits():
     )
     assert Path("resumed.onnx").read_bytes() == Path("straight.onnx").read_bytes()
     train("--checkpoint state --restart")
+
+
+def test_resuming_without_the_validation_files_keeps_the_samples():
+    train("--val-input x.npy --val-target y.npy --checkpoint state")
+    assert "on 200 samples" in train("--checkpoint state --resume --epochs 2").stdout
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
@@ -118,6 +143,8 @@ def test_nan_keeps_the_last_good_checkpoint(batch_size):
         ("-i x.npy --target y.npy -o absent/o.onnx", "absent"),
         ("-i x.npy --target y.npy --checkpoint model.onnx --restart", "both a model"),
         ("-i x.npy --target y.npy --checkpoint absent --resume", "absent"),
+        ("-i x.npy --target y.npy -o ./y.npy", "holds samples"),
+        ("-i x.npy --target y.npy --checkpoint x.npy --restart", "holds samples"),
         ("-i x.npy -o o.onnx", "file for the target"),
         ("--target y.npy -o o.onnx", 'no file for the input "x"'),
         ("-i z=x.npy --target y.npy -o o.onnx", '"z"'),

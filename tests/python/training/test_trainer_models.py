@@ -133,6 +133,82 @@ def test_initializers_that_are_inputs_too(ir_version, tmp_path):
     check_export(train(trainer_of(model, lora=LoRA("w"), trainable="b")), tmp_path)
 
 
+@pytest.mark.parametrize("trainable", [None, "u", "?"])
+@pytest.mark.parametrize("barrier", ["ArgMax<axis = 1>", "Round", "Cast<to = 7>"])
+def test_a_weight_that_no_gradient_reaches_is_refused(barrier, trainable):
+    text = f"""(float[n, 5] x) => (y) {{
+        h = MatMul(x, u)
+        [cut] whole = {barrier}(h)
+        s = Cast<to = 1>(whole)
+        y = Mul(s, v)
+    }}"""
+    model = support.parse(text, u=weight(5, 1), v=weight(1))
+    with pytest.raises(azolla.NotImplemented, match=r'"cut" has no gradient, so none reaches "u"'):
+        trainer_of(model, trainable, "mse")
+    assert trainer_of(model, loss="mse", frozen="u").trainable_names == ["v"]
+
+
+def test_what_only_makes_sizes_and_conditions_is_no_weight():
+    text = """(float[n, 1, 2, 2] x) => (y) {
+        scales = Concat<axis = 0>(kept, doubled)
+        large = Resize(x, , scales)
+        sizes = Cast<to = 7>(lengths)
+        flat = Reshape(large, sizes)
+        row = Squeeze(table)
+        is_open = Equal(row, one)
+        scaled = Mul(flat, w)
+        is_large = Greater(w, one)
+        is_kept = Or(is_open, is_large)
+        y = Where(is_kept, scaled, one)
+    }"""
+    tables = {"kept": [1, 1], "doubled": [2, 2], "lengths": [-1, 16], "table": [[0, 1] * 8]}
+    tables = {name: support.f32(values) for name, values in tables.items()}
+    model = support.parse(text, w=weight(16), one=support.f32(1), **tables)
+    assert trainer_of(model, loss="output").trainable_names == ["w"]
+
+
+@pytest.mark.parametrize(
+    ("second", "names"),
+    [
+        ("/fc/fc.0_1/MatMul", ["onnx::MatMul_1"]),
+        ("/fc/fc.1/MatMul", ["onnx::MatMul_1", "onnx::MatMul_2"]),
+    ],
+)
+def test_a_module_that_pytorch_calls_twice_stays_one(second, names, tmp_path):
+    text = """(float[n, 5] x) => (float[n, 5] y) {
+        "onnx::MatMul_2" = Identity("onnx::MatMul_1")
+        h = MatMul(x, "onnx::MatMul_1")
+        y = MatMul(h, "onnx::MatMul_2")
+    }"""
+    model = support.parse(text, **{"onnx::MatMul_1": weight(5, 5)})
+    model.producer_name = "pytorch"
+    model.graph.node[1].name = "/fc/fc.0/MatMul"
+    model.graph.node[2].name = second
+    trainer = train(trainer_of(model))
+    assert trainer.trainable_names == names
+    assert list(initializers(check_export(trainer, tmp_path))) == names
+
+
+@pytest.mark.parametrize(("second_scale", "count"), [("scale", 1), ("other", 2)])
+def test_only_one_layer_shares_statistics(second_scale, count):
+    text = f"""(float[n, 5] x) => (float[n, 5] y) {{
+        h = BatchNormalization(x, scale, bias, mean, variance)
+        y = BatchNormalization(h, {second_scale}, bias, mean, variance)
+    }}"""
+    names = ("scale", "other", "bias", "mean", "variance")
+    trainer = trainer_of(support.parse(text, **{name: np.ones(5, "f") for name in names}))
+    assert sum(key.startswith("statistics/") for key in trainer.snapshot().tensors) == 2 * count
+
+
+def test_batch_norm_of_a_lone_sample_uses_its_running_statistics():
+    model = regularised()
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 1
+    trainer = trainer_of(model)
+    trainer.train_step(X[:1], LABELS[:1])
+    assert trainer.get_gradient("w1").any()
+    support.assert_same(trainer.get_parameter("variance"), initializers(model)["variance"])
+
+
 def test_weights_that_pytorch_stored_once_are_separate(tmp_path):
     text = """(float[n, 5] x) => (float[n, 3] y) {
         mean = Identity(bias)

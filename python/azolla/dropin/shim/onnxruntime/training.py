@@ -3,5 +3,5 @@
 import importlib
 import sys
 
-for _ending in (".api", ".artifacts", ""):
+for _ending in (".api", ".artifacts", ".onnxblock", ".onnxblock.blocks", ".onnxblock.loss", ""):
     sys.modules[__name__ + _ending] = importlib.import_module("azolla.training" + _ending)

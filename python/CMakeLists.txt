@@ -20,7 +20,7 @@ file(MAKE_DIRECTORY ${package})
 file(CREATE_LINK ../../bin ${package}/bin SYMBOLIC)
 set(source_package ${CMAKE_CURRENT_SOURCE_DIR}/azolla)
 file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${source_package}
-  azolla/*.py azolla/*.pyi azolla/py.typed azolla/METADATA azolla/top_level.txt)
+  azolla/*.py azolla/*.pyi azolla/py.typed azolla/PKG-INFO azolla/top_level.txt)
 foreach(module IN LISTS modules)
   cmake_path(GET module PARENT_PATH folder)
   file(MAKE_DIRECTORY ${package}/${folder})

@@ -9,7 +9,8 @@ from pathlib import Path
 
 __all__ = ["SHIM_FOLDER", "environment"]
 
-# Holds the package `onnxruntime` and its dist-info.
+# Holds the package `onnxruntime` and its metadata. That is in the form of an egg-info, because
+# scikit-build-core leaves every dist-info folder but the wheel's own out of a wheel.
 SHIM_FOLDER = str(Path(__file__).absolute().parent / "shim")
 
 

@@ -16,6 +16,8 @@ _USAGE = (
 # Python's own options that begin the program.
 _PROGRAM_OPTIONS = ("-m", "-c")
 
+_PYTHON_ENDINGS = (".py", ".pyc", ".pyw", ".pyz", ".zip")
+
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("azolla.dropin", _USAGE, __doc__)
@@ -31,6 +33,8 @@ def _parser() -> argparse.ArgumentParser:
 def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
     """The launcher's options, and the program with its own."""
     for index, argument in enumerate(arguments):
+        if argument == "--":
+            return arguments[:index], arguments[index + 1 :]
         if argument == "-" or not argument.startswith("-") or argument.startswith(_PROGRAM_OPTIONS):
             return arguments[:index], arguments[index:]
     return arguments, []
@@ -46,10 +50,15 @@ def _interpreter_options() -> list[str]:
     return options if letters == "-" else [*options, letters]
 
 
+def _executable(name: str) -> str | None:
+    """A file that can be run and is not named as Python's are, or else a command on PATH."""
+    if name.startswith("-") or (name.lower().endswith(_PYTHON_ENDINGS) and os.path.exists(name)):
+        return None
+    return shutil.which(os.path.abspath(name) if os.path.exists(name) else name)
+
+
 def _command(program: list[str]) -> list[str]:
-    """A name that is no file here, such as "pytest", is looked for on PATH."""
-    is_for_python = program[0].startswith("-") or os.path.exists(program[0])
-    if not is_for_python and (found := shutil.which(program[0])):
+    if found := _executable(program[0]):
         return [found, *program[1:]]
     return [sys.executable, *_interpreter_options(), *program]
 
@@ -57,7 +66,9 @@ def _command(program: list[str]) -> list[str]:
 def main() -> None:
     parser = _parser()
     own, program = _split(sys.argv[1:])
-    options = parser.parse_args(own)
+    options, unknown = parser.parse_known_args(own)
+    if unknown:
+        parser.error(f"there is no option {unknown[0]}; Python's own go before -m azolla.dropin")
     if options.path:
         print(SHIM_FOLDER)
         return
@@ -74,7 +85,10 @@ def main() -> None:
     command = _command(program)
     # Python ignores this signal, and the program would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execve(command[0], command, variables)
+    try:
+        os.execve(command[0], command, variables)
+    except OSError as error:
+        parser.error(f"cannot run {command[0]}: {error.strerror}")
 
 
 if __name__ == "__main__":

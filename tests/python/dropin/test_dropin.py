@@ -62,6 +62,15 @@ def test_a_command_on_the_path():
     assert paths == [folder, *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))]
 
 
+def test_a_command_by_its_path(tmp_path):
+    (tmp_path / "app.py").write_text("import onnxruntime; print(onnxruntime.__version__)")
+    (tmp_path / "start.sh").write_text('#!/bin/sh\nexec "$1" app.py')
+    for file in tmp_path.iterdir():
+        file.chmod(0o755)
+    for command in (["app.py"], [sys.executable, "app.py"], ["--", "start.sh", sys.executable]):
+        assert launch(*command, cwd=tmp_path).stdout == "1.24.2\n"
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [([], "name the program"), (["-I", "app.py"], "-I"), (["absent.py"], "absent.py")],

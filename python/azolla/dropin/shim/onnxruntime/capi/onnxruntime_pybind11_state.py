@@ -27,7 +27,7 @@ Session = azolla.InferenceSession
 
 
 def get_version_string() -> str:
-    """The release of ONNX Runtime whose interface this is. The dist-info folder says the same."""
+    """The release of ONNX Runtime whose interface this is. The egg-info folder says the same."""
     return "1.24.2"
 
 

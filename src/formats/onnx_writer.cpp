@@ -40,11 +40,17 @@ std::set<std::string> data_files_of(const std::string& model_path) {
   return paths;
 }
 
+// Backups count too, such as "model.onnx.orig" and "model.bak". Reading every file could take long.
+bool may_be_model(std::string_view name, std::string_view known_model) {
+  return name.find(".onnx") != std::string_view::npos ||
+         name.starts_with(known_model.substr(0, known_model.rfind('.')));
+}
+
 bool is_in_use(const std::string& data_path, const std::string& model_path) {
   if (!path_exists(data_path)) return false;
   const std::string folder = parent_folder(model_path);
   return std::ranges::any_of(list_folder(folder), [&](const std::string& name) {
-    return (name.ends_with(".onnx") || name == file_name(model_path)) &&
+    return may_be_model(name, file_name(model_path)) &&
            data_files_of(join_path(folder, name)).contains(real_path(data_path));
   });
 }

@@ -92,6 +92,14 @@ Changes change(onnx::Model& model, const std::string& mode, const QuantizeOption
                          progress);
 }
 
+[[noreturn]] void refuse_unchanged(const onnx::Model& model, const std::string& mode,
+                                   const QuantizeOptions& options) {
+  const bool is_narrowed = !options.op_types.empty() || !options.excluded_nodes.empty();
+  fail(ErrorCode::kInvalidArgument, "the model has no float weights that the mode {} can take{}{}",
+       mode, is_narrowed ? " among the chosen nodes" : "",
+       model.functions.empty() ? "" : "; inline its functions first, with onnx.inliner");
+}
+
 }  // namespace
 
 Json quantize_model(const Json& request, Progress progress) {
@@ -116,12 +124,7 @@ Json quantize_model(const Json& request, Progress progress) {
                      Stage("Calibrating", progress));
   };
   const Changes changes = change(model, mode, options, find_ranges, Stage("Quantizing", progress));
-  if (changes.empty()) {
-    fail(ErrorCode::kInvalidArgument, "the model has no float weights that the mode {} can take{}",
-         mode,
-         options.op_types.empty() && options.excluded_nodes.empty() ? ""
-                                                                    : " among the chosen nodes");
-  }
+  if (changes.empty()) refuse_unchanged(model, mode, options);
 
   Json report = {{"mode", mode},
                  {"changed", changes},

@@ -22,6 +22,7 @@ from ._requests import (
     Provider,
     SessionArguments,
     call,
+    listed,
     provider_list,
     session_fields,
 )
@@ -185,8 +186,8 @@ def quantize(
             block_size=block_size,
             accuracy_level=accuracy_level,
             activations=activations,
-            exclude=list(exclude),
-            op_types=list(op_types),
+            exclude=listed(exclude),
+            op_types=listed(op_types),
             inputs=files.paths(inputs),
             dims=dims,
             shapes=shapes,

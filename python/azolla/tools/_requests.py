@@ -3,8 +3,8 @@
 import json
 import os
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypedDict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypedDict, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,8 @@ Path = str | os.PathLike[str]
 Provider = str | tuple[str, Mapping[str, object]]
 Feeds = Mapping[str, NDArray[Any] | Path]
 Progress = Callable[[str, int, int], object]
+
+_Item = TypeVar("_Item")
 
 
 class SessionArguments(TypedDict, total=False):
@@ -42,9 +44,13 @@ def session_fields(
     }
 
 
+def listed(items: Iterable[_Item]) -> list[_Item | str]:
+    """One name stands for a list of it, and not of its letters."""
+    return [items] if isinstance(items, str) else list(items)
+
+
 def provider_list(providers: Sequence[Provider]) -> list[dict[str, Any]]:
-    listed = [providers] if isinstance(providers, str) else providers
-    pairs = [(entry, {}) if isinstance(entry, str) else entry for entry in listed]
+    pairs = [(entry, {}) if isinstance(entry, str) else entry for entry in listed(providers)]
     return [
         {"name": name, "options": {key: str(value) for key, value in options.items()}}
         for name, options in pairs
@@ -63,7 +69,11 @@ class ArrayFiles:
         self._folder.cleanup()
 
     def paths(self, feeds: Feeds | None) -> dict[str, Path] | None:
-        return None if feeds is None else {name: self._path(value) for name, value in feeds.items()}
+        if feeds is None:
+            return None
+        if not isinstance(feeds, Mapping):
+            raise TypeError(f"inputs must be a dict by name, not {type(feeds).__name__}")
+        return {name: self._path(value) for name, value in feeds.items()}
 
     def _path(self, value: NDArray[Any] | Path) -> Path:
         if isinstance(value, str | os.PathLike):

@@ -181,6 +181,14 @@ def test_data_that_another_model_uses_survives():
     assert "model.onnx.1.data" not in os.listdir()
 
 
+@pytest.mark.parametrize("backup", ["model.onnx.orig", "model.bak"])
+def test_data_that_a_backup_uses_survives(backup):
+    Path(backup).write_bytes(Path(save_external()).read_bytes())
+    tools.quantize("model.onnx", "model.onnx")
+    os.replace(backup, "model.onnx")
+    assert_is_the_perceptron("model.onnx")
+
+
 def test_a_failed_write_leaves_the_old_files():
     def limit_file_size():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)

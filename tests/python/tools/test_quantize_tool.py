@@ -218,21 +218,29 @@ def activation_scale():
     return onnx.numpy_helper.to_array(tensors["x_scale"])
 
 
-@pytest.mark.parametrize("layout", ["npy", "npz", "folders", "test data", "stack"])
+@pytest.mark.parametrize(
+    "layout", ["npy", "npz", "folders", "classes", "test data", "stack", "deep stack"]
+)
 def test_calibration_folders(layout):
     text = "(float[1, 64] x) => (float[1, 8] y) { y = MatMul(x, w) }"
     save(support.parse(text, w=weights(64, 8)))
     arrays = [np.full((1, 64), value, np.float32) for value in (-51, 204)]
     os.mkdir("data")
     for i, array in enumerate(arrays):
-        if layout in ("folders", "test data"):
+        if layout in ("folders", "classes", "test data"):
             os.mkdir(f"data/{i}")
         if layout == "npy":
             np.save(f"data/{i}.npy", array[0].astype(np.float64))
+            os.makedirs("data/labels", exist_ok=True)
+            np.save(f"data/labels/{i}.npy", i)
         elif layout == "npz":
             np.savez(f"data/{i}.npz", label=np.arange(3), x=array)
         elif layout == "folders":
             np.save(f"data/{i}/x.npy", array)
+        elif layout == "classes":
+            np.save(f"data/{i}/photo.npy", array)
+        elif layout == "deep stack":
+            np.save("data/all.npy", np.stack(arrays))
         elif layout == "test data":
             onnx.save_tensor(onnx.numpy_helper.from_array(array), f"data/{i}/input_0.pb")
         else:
@@ -241,6 +249,32 @@ def test_calibration_folders(layout):
     assert "Calibrating: 100%" in result.stderr
     assert "calibration inputs (sets: 2)" in result.stdout
     assert activation_scale() == 1
+
+
+@pytest.mark.parametrize("pattern", ["{i}/{name}", "{name}/{i}", "{name}_{i}", "set{i}-{name}", ""])
+def test_calibration_of_several_inputs(pattern):
+    text = """(int32[1] x_row, float[n, 64] x) => (y) {
+        product = MatMul(x, w)
+        y = Gather(product, x_row)
+    }"""
+    save(support.parse(text, w=weights(64, 8)))
+    stacks = {"x": np.float32([[[-51] * 64], [[204] * 64]]), "x_row": np.zeros((2, 1), np.int64)}
+    np.savez("all.npz", **stacks)
+    for name, stack in stacks.items() if pattern else ():
+        for i, array in enumerate(stack):
+            path = "data/" + pattern.format(i=i, name=name)
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            np.save(path, array)
+    report = tools.quantize(
+        "model.onnx", "small.onnx", calibration="data" if pattern else "all.npz"
+    )
+    assert report["measured_on"]["count"] == 2
+    assert activation_scale() == 1
+
+
+def test_one_name_in_place_of_a_list():
+    report = tools.quantize(save(perceptron()), "small.onnx", exclude="first", op_types="Gemm")
+    assert report["changed"] == {"Gemm": 1}
 
 
 def test_percentile_leaves_outliers_and_nan_out():

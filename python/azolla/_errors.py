@@ -63,43 +63,40 @@ for _error in (AzollaError, *_BY_CODE.values()):
     _error.__module__ = "azolla"
 
 
-# ONNX Runtime files these causes under another class than Azolla does, so they are of both.
+def _of_both(theirs: type[AzollaError], ours: type[AzollaError]) -> type[AzollaError]:
+    """A class that either one's handler catches. It goes by ONNX Runtime's name."""
+
+    def reduce(error: AzollaError) -> tuple[object, ...]:
+        return _error_of_both, (theirs, ours, *error.args), vars(error)
+
+    return type(theirs.__name__, (theirs, ours), {"__module__": "azolla", "__reduce__": reduce})
 
 
-class IndexOutOfRange(InvalidArgument, RuntimeException):
-    pass
-
-
-class EmptyModel(InvalidArgument, InvalidProtobuf):
-    pass
-
-
-class NotAFile(InvalidProtobuf, NoSuchFile):
-    pass
-
-
-class UndefinedValue(InvalidArgument, InvalidGraph):
-    pass
-
-
-class UnknownOperator(InvalidGraph, NotImplemented):
-    pass
-
-
-_BY_MESSAGE: dict[type[AzollaError], tuple[str, type[AzollaError]]] = {
-    RuntimeException: (
-        r'^(Gather|GatherND|ScatterND|ScatterElements) ".*": index -?\d+ is out of range',
-        IndexOutOfRange,
+# The causes that ONNX Runtime files under another class: Azolla's class, the library's message,
+# and ONNX Runtime's class. A test provokes each cause in both engines, so a rewording fails it.
+_REFILED: list[tuple[type[AzollaError], str, type[AzollaError]]] = [
+    (
+        RuntimeException,
+        r'(Gather|GatherND|ScatterND|ScatterElements) ".*": index -?\d+ is out of range.*',
+        InvalidArgument,
     ),
-    InvalidProtobuf: (r"it is empty$|has no graph: ", EmptyModel),
-    NoSuchFile: (r"it is a folder, not a file$", NotAFile),
-    InvalidGraph: (r"no node, input or initializer gives", UndefinedValue),
-    NotImplemented: (r"does not support: (.*, )?\w+(,|$)", UnknownOperator),
-}
+    (InvalidProtobuf, r".*: it is empty|.*the file has no graph: .*", InvalidArgument),
+    (NoSuchFile, r"cannot open .*: it is a folder, not a file", InvalidProtobuf),
+    (InvalidGraph, r'.*no node, input or initializer gives ".*', InvalidArgument),
+    (NotImplemented, r".*does not support: (.*, )?\w+(, .*)?", InvalidGraph),
+]
+_OF_BOTH = {(theirs, ours): _of_both(theirs, ours) for ours, _, theirs in _REFILED}
+
+
+def _error_of_both(
+    theirs: type[AzollaError], ours: type[AzollaError], *args: object
+) -> AzollaError:
+    return _OF_BOTH[theirs, ours](*args)
 
 
 def error_for(code: int, message: str) -> AzollaError:
     """The exception for an error of the library."""
-    general = _BY_CODE[code]
-    pattern, particular = _BY_MESSAGE.get(general, ("", general))
-    return particular(message) if re.search(pattern, message) else general(message)
+    for ours, pattern, theirs in _REFILED:
+        if ours is _BY_CODE[code] and re.fullmatch(pattern, message, re.DOTALL):
+            return _error_of_both(theirs, ours, message)
+    return _BY_CODE[code](message)

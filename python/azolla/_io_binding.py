@@ -11,6 +11,7 @@ from ._errors import InvalidArgument
 from ._ort_value import ElementType, OrtValue, element_code, find_device
 
 if TYPE_CHECKING:
+    from ._loaded import Loaded
     from ._options import RunOptions
     from ._session import InferenceSession
 
@@ -45,7 +46,7 @@ class IOBinding:
 
     def bind_cpu_input(self, name: str, arr_on_cpu: Any) -> None:
         """Binds an array, which each run reads as it then is."""
-        self._session._check_input_name(name)
+        self._session._sess.check_input_name(name)
         self._inputs[name] = arr_on_cpu
 
     def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
@@ -111,16 +112,17 @@ class IOBinding:
         """Waits for the devices that hold outputs."""
         _synchronize(self._outputs.values())
 
-    def _run(self, session: InferenceSession, run_options: RunOptions | None) -> None:
-        if session is not self._session:
+    def _run(self, loaded: Loaded, run_options: RunOptions | None) -> None:
+        if loaded is not self._session._sess:
             raise InvalidArgument("an IOBinding serves only the session that made it")
         if not self._targets:
             raise InvalidArgument("no output is bound")
         names = list(self._targets)
-        results = session._run_to(names, self._inputs, list(self._targets.values()), run_options)
-        for position, name in enumerate(names):
-            if results[position] is not self._targets[name]:
-                self._outputs[name] = session._wrap_output(name, results[position])
+        targets = list(self._targets.values())
+        results = loaded.run_for_values(names, self._inputs, targets, run_options)
+        for name, target, result in zip(names, targets, results, strict=True):
+            if result._value is not target:
+                self._outputs[name] = result
 
 
 def _copy_to_host(output: OrtValue) -> Any:

@@ -15,8 +15,21 @@ from ._providers import Choices, Provider, ProviderOptions
 _DATA_FOLDER_KEY = "session.model_external_initializers_file_folder_path"
 _NO_FALLBACK_KEY = "session.disable_cpu_ep_fallback"
 
+# By domain and type.
+Operators = Mapping[tuple[str, str], Callable[..., Any]]
 
-class GraphOptimizationLevel(enum.IntEnum):
+
+class _Choice(enum.IntEnum):
+    """A number that is printed by its name."""
+
+    def __str__(self) -> str:
+        return f"{type(self).__name__}.{self.name}"
+
+    def __format__(self, form: str) -> str:
+        return format(str(self), form)
+
+
+class GraphOptimizationLevel(_Choice):
     """Azolla has two levels: ORT_DISABLE_ALL, and any of the others."""
 
     ORT_DISABLE_ALL = 0
@@ -26,14 +39,14 @@ class GraphOptimizationLevel(enum.IntEnum):
     ORT_ENABLE_ALL = 99
 
 
-class ExecutionMode(enum.IntEnum):
+class ExecutionMode(_Choice):
     """Has no effect: nodes run one after another, each on all the threads."""
 
     ORT_SEQUENTIAL = 0
     ORT_PARALLEL = 1
 
 
-class ExecutionOrder(enum.IntEnum):
+class ExecutionOrder(_Choice):
     """Has no effect."""
 
     DEFAULT = 0
@@ -172,7 +185,11 @@ def usable_providers(options: SessionOptions, choices: Choices) -> Choices:
     return _providers.usable(choices or options._choices, fall_back)
 
 
-def to_native(options: SessionOptions, usable: Choices) -> _core.Options:
+def operators_of(options: SessionOptions) -> Operators:
+    return {key: _custom.adapt(function) for key, function in options._operators.items()}
+
+
+def to_native(options: SessionOptions, usable: Choices, operators: Operators) -> _core.Options:
     if options.memory_limit < 0:
         raise InvalidArgument(f"memory_limit cannot be {options.memory_limit}")
     native = _core.Options()
@@ -190,8 +207,8 @@ def to_native(options: SessionOptions, usable: Choices) -> _core.Options:
         native.set_config(key, value)
     for name, tensor in options._initializers.items():
         native.set_initializer(name, tensor._tensor())
-    for (domain, op_type), function in options._operators.items():
-        native.add_operator(domain, op_type, _custom.adapt(function))
+    for (domain, op_type), function in operators.items():
+        native.add_operator(domain, op_type, function)
     for name, provider_options in usable.items():
         native.add_provider(name, list(provider_options.items()))
     return native
@@ -205,7 +222,7 @@ def native_options(
     """The native form of the arguments that an InferenceSession takes."""
     options = snapshot(sess_options)
     choices = _providers.requested(providers, provider_options, fall_back=True)
-    return to_native(options, usable_providers(options, choices))
+    return to_native(options, usable_providers(options, choices), operators_of(options))
 
 
 class RunOptions(_core.RunOptions):

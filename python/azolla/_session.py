@@ -1,5 +1,6 @@
 """A loaded model."""
 
+import copy
 import datetime
 import functools
 import os
@@ -7,19 +8,19 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from . import _background, _core, _dlpack, _log, _options, _providers, _source, _values
+from . import _background, _core, _log, _options, _providers, _source
 from ._errors import InvalidArgument
 from ._io_binding import IOBinding
+from ._loaded import Loaded
 from ._options import RunOptions, SessionOptions
 from ._ort_value import OrtValue
 from ._providers import Provider, ProviderOptions
-from ._signature import ModelMetadata, NodeArg, metadata_of, node_arg
+from ._signature import ModelMetadata, NodeArg, metadata_of
 
 _HOST = _core.Device("cpu", 0)
-_NO_WAITING_KEY = "disable_synchronize_execution_providers"
 
 # Computed from the native session when first needed.
-_CACHED_ATTRIBUTES = ("_outputs_meta", "_model_meta", "_model_bytes")
+_CACHED_ATTRIBUTES = ("_inputs_meta", "_outputs_meta", "_model_meta", "_model_bytes")
 
 
 class State(_core.State):
@@ -28,13 +29,13 @@ class State(_core.State):
     It comes from `InferenceSession.create_state`, and serves one thread at a time.
     """
 
-    def __init__(self, session: _core.Session, links: Mapping[str, str] | None = None) -> None:
+    def __init__(self, session: Loaded, links: Mapping[str, str] | None = None) -> None:
         super().__init__(session, dict(links or {}))
         self._session = session
 
 
-class InferenceSession(_core.Session):
-    """A loaded model. `run` comes from the native base class, so that a call costs little.
+class InferenceSession:
+    """A loaded model.
 
     The attributes that begin with `_model`, `_provider` or `_sess`, or end in `_meta`, have the
     names that they have in ONNX Runtime, since libraries read them.
@@ -55,7 +56,6 @@ class InferenceSession(_core.Session):
         With the keyword `enable_fallback=False`, malformed `providers` are an error and not a
         warning. Other keywords have no effect.
         """
-        super().__init__()
         source = _source.model_source(path_or_bytes)
         self._model_path = source if isinstance(source, str) else None
         self._sess_options = _options.snapshot(sess_options)
@@ -64,7 +64,19 @@ class InferenceSession(_core.Session):
             source, _providers.requested(providers, provider_options, self._enable_fallback)
         )
         if self._sess_options.optimized_model_filepath:
-            self._native_save(os.fspath(self._sess_options.optimized_model_filepath))
+            self._sess.save(os.fspath(self._sess_options.optimized_model_filepath))
+
+    def run(
+        self,
+        output_names: Iterable[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: RunOptions | None = None,
+    ) -> list[Any]:
+        """Runs the model and returns the named outputs, or all of them for None.
+
+        A name may be that of any tensor in the main graph. Many threads may call this at once.
+        """
+        return self._sess.run(output_names, input_feed, run_options)
 
     def get_inputs(self) -> list[NodeArg]:
         """The inputs that have no default in the model."""
@@ -72,7 +84,7 @@ class InferenceSession(_core.Session):
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         """The inputs that have a default in the model, which a run may override."""
-        return [node_arg(*fields) for fields in self._declared_inputs[len(self._inputs_meta) :]]
+        return list(self._sess.overridable_inputs)
 
     def get_outputs(self) -> list[NodeArg]:
         """The outputs as the model declares them, with what it leaves open inferred."""
@@ -80,7 +92,7 @@ class InferenceSession(_core.Session):
 
     def get_modelmeta(self) -> ModelMetadata:
         """The model's descriptive fields and its own metadata."""
-        return self._model_meta
+        return copy.deepcopy(self._model_meta)
 
     def get_session_options(self) -> SessionOptions:
         """The options as they were when the model was loaded."""
@@ -113,7 +125,7 @@ class InferenceSession(_core.Session):
 
     def get_plan(self) -> str:
         """The graph that runs, one node a line. The form may change between releases."""
-        return self._native_plan()
+        return self._sess.plan()
 
     def create_state(self, links: Mapping[str, str] | None = None) -> State:
         """Starts a stream of runs. `links` gives the input that each kept output feeds.
@@ -121,7 +133,7 @@ class InferenceSession(_core.Session):
         Without them, every output "present..." feeds the input "past_key_values..." or "past..."
         that has the same ending.
         """
-        return State(self, links)
+        return State(self._sess, links)
 
     def run_with_ort_values(
         self,
@@ -130,9 +142,10 @@ class InferenceSession(_core.Session):
         run_options: RunOptions | None = None,
     ) -> list[OrtValue]:
         """As `run`, with OrtValues for inputs and for results, which are on the host."""
-        names = list(output_names or self.__output_types)
-        values = self._run_to(names, input_dict_ort_values, [_HOST] * len(names), run_options)
-        return list(map(self._wrap_output, names, values))
+        loaded = self._sess
+        names = list(output_names or loaded.output_names)
+        hosts: list[_core.Value | _core.Device] = [_HOST] * len(names)
+        return loaded.run_for_values(names, input_dict_ort_values, hosts, run_options)
 
     def run_async(
         self,
@@ -146,15 +159,16 @@ class InferenceSession(_core.Session):
 
         `error` is "" after a success, and `results` is empty after a failure.
         """
-        feed = self._as_feed(input_feed)
+        loaded = self._sess
+        feed = loaded.as_feed(input_feed)
         names = list(output_names or [])
-        for argument in self._inputs_meta:
+        for argument in loaded.required_inputs:
             if argument.name not in feed and not argument.type.startswith("optional"):
                 raise InvalidArgument(f'the input "{argument.name}" is missing')
 
         def work() -> None:
             try:
-                results, problem = _core.Session.run(self, names, feed, run_options), ""
+                results, problem = loaded.run(names, feed, run_options), ""
             except Exception as error:
                 results, problem = [], str(error)
             callback(results, user_data, problem)
@@ -169,12 +183,12 @@ class InferenceSession(_core.Session):
         self, iobinding: IOBinding, run_options: RunOptions | None = None
     ) -> None:
         """Runs the model on the bound inputs, for the bound outputs."""
-        iobinding._run(self, run_options)
+        iobinding._run(self._sess, run_options)
 
     def end_profiling(self) -> str:
         """Writes the profile as a Chrome trace, and gives its path; "" if there is none open."""
         if path := self.__profile_path:
-            self._native_end_profiling(os.path.join(self.__profile_folder, path))
+            self._sess.end_profiling(os.path.join(self.__profile_folder, path))
             self.__profile_path = ""
         return path
 
@@ -188,13 +202,11 @@ class InferenceSession(_core.Session):
 
     def __getstate__(self) -> dict[str, Any]:
         """Holds the whole model, so that it can be loaded on a machine that lacks its files."""
-        attributes = {
-            key: value for key, value in vars(self).items() if key not in _CACHED_ATTRIBUTES
-        }
+        left_out = ("_sess", *_CACHED_ATTRIBUTES)
+        attributes = {key: value for key, value in vars(self).items() if key not in left_out}
         return {"attributes": attributes, "files": self.__files()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        _core.Session.__init__(self)
         vars(self).update(state["attributes"])
         self.__profile_path = ""
         with _source.source_again(self.__origin, state["files"]) as source:
@@ -204,13 +216,15 @@ class InferenceSession(_core.Session):
         start = time.time_ns()
         options = self._sess_options
         usable = _options.usable_providers(options, choices)
-        self._native_load(source, _options.to_native(options, usable))
-        self.__origin = _source.Origin.of(source, self._native_files(False))
+        self._sess = Loaded(source, options, usable)
+        for name in _CACHED_ATTRIBUTES:
+            vars(self).pop(name, None)
+        self.__origin = _source.Origin.of(source, self._sess.files(False))
         self.__choices = choices
-        self._providers = self._native_providers()
+        self._providers = self._sess.providers()
         self._provider_options = _providers.in_use(self._providers, usable)
-        self.__read_signature()
         self._profiling_start_time_ns = start if options.enable_profiling else 0
+        self.__profile_path = ""
         if options.enable_profiling:
             moment = datetime.datetime.now().strftime("%Y-%m-%d_%H-%M-%S_%f")
             self.__profile_path = f"{options.profile_file_prefix}_{moment}.json"
@@ -219,24 +233,17 @@ class InferenceSession(_core.Session):
         what = f"{self._model_path or 'a model in memory'} on {', '.join(self._providers)}"
         _log.write(_log.INFO, f"loaded {what} in {milliseconds:.0f} ms", options.log_severity_level)
 
-    def __read_signature(self) -> None:
-        inputs = self._native_inputs()
-        self._declared_inputs = [(name, _values.Type.from_native(x)) for name, x, _ in inputs]
-        required_count = sum(not has_default for _, _, has_default in inputs)
-        self._inputs_meta = [node_arg(*fields) for fields in self._declared_inputs[:required_count]]
-        self.__input_names = {name for name, _, _ in inputs}
-        self.__output_types = {name: fields[0] for name, fields, _ in self._native_outputs()}
-        for name in _CACHED_ATTRIBUTES:
-            vars(self).pop(name, None)
+    @functools.cached_property
+    def _inputs_meta(self) -> list[NodeArg]:
+        return self._sess.required_inputs
 
     @functools.cached_property
     def _outputs_meta(self) -> list[NodeArg]:
-        outputs = self._native_inferred_outputs()
-        return [node_arg(name, _values.Type.from_native(fields)) for name, fields, _ in outputs]
+        return self._sess.outputs
 
     @functools.cached_property
     def _model_meta(self) -> ModelMetadata:
-        return metadata_of(self)
+        return metadata_of(self._sess)
 
     @functools.cached_property
     def _model_bytes(self) -> bytes | None:
@@ -244,40 +251,4 @@ class InferenceSession(_core.Session):
 
     def __files(self) -> _source.Files:
         self.__origin.check_not_overwritten()
-        return self._native_files(True)
-
-    def _check_input_name(self, name: str) -> None:
-        if name not in self.__input_names:
-            known = ", ".join(f'"{other}"' for other, _ in self._declared_inputs)
-            raise InvalidArgument(f'the model has no input "{name}"; it has {known or "none"}')
-
-    def _run_to(
-        self,
-        names: list[str],
-        feed: Mapping[str, Any],
-        targets: list[_core.Value | _core.Device],
-        run_options: RunOptions | None,
-    ) -> list[_core.Value | None]:
-        wait = run_options is None or run_options._config.get(_NO_WAITING_KEY) != "1"
-        return self._native_run_to(names, feed, targets, run_options, wait)
-
-    def _wrap_output(self, name: str, value: _core.Value | None) -> OrtValue:
-        return OrtValue(value, self.__output_types.get(name, ""))
-
-    # The native `run` calls these two for whatever is not a dict of plain arrays.
-
-    def _as_feed(self, input_feed: object) -> dict[str, Any]:
-        if not isinstance(input_feed, Mapping):
-            raise TypeError(f"input_feed must be a dict, not {type(input_feed).__name__}")
-        return dict(input_feed)
-
-    def _convert_input(self, index: int, value: object) -> _core.Value | None:
-        if isinstance(value, OrtValue):
-            return value._value
-        name, declared = self._declared_inputs[index]
-        try:
-            if _dlpack.is_on_device(value):
-                return _dlpack.from_dlpack(value)
-            return None if value is None else _values.to_native(value, declared)
-        except (TypeError, ValueError, OverflowError) as error:
-            raise InvalidArgument(f'input "{name}" must be {declared.text}: {error}') from None
+        return self._sess.files(True)

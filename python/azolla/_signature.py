@@ -5,19 +5,36 @@ import dataclasses
 from . import _core, _values
 
 
-@dataclasses.dataclass(frozen=True)
 class NodeArg:
-    """An input or an output.
+    """An input or an output."""
 
-    Attributes:
-        name: Its name in the model.
-        type: As ONNX spells it, such as "tensor(float)".
-        shape: For each axis a size, a name or None. Empty also where the rank is not known.
-    """
+    def __init__(self, name: str, declared: _values.Type) -> None:
+        is_optional = declared.kind == _values.Kind.OPTIONAL
+        shaped = declared.element if is_optional and declared.element else declared
+        self._fields = (name, declared.text, tuple(shaped.shape or ()))
 
-    name: str
-    type: str
-    shape: list[int | str | None]
+    @property
+    def name(self) -> str:
+        return self._fields[0]
+
+    @property
+    def type(self) -> str:
+        """As ONNX spells it, such as "tensor(float)"."""
+        return self._fields[1]
+
+    @property
+    def shape(self) -> list[int | str | None]:
+        """A new list of a size, a name or None for each axis. Empty where the rank is not known."""
+        return list(self._fields[2])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, NodeArg) and self._fields == other._fields
+
+    def __hash__(self) -> int:
+        return hash(self._fields)
+
+    def __repr__(self) -> str:
+        return f"NodeArg(name={self.name!r}, type={self.type!r}, shape={self.shape})"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,19 +50,13 @@ class ModelMetadata:
     custom_metadata_map: dict[str, str]
 
 
-def node_arg(name: str, declared: _values.Type) -> NodeArg:
-    is_optional = declared.kind == _values.Kind.OPTIONAL
-    shaped = declared.element if is_optional and declared.element else declared
-    return NodeArg(name, declared.text, list(shaped.shape or []))
-
-
 def metadata_of(session: _core.Session) -> ModelMetadata:
     return ModelMetadata(
-        producer_name=session._native_property("producer_name"),
-        graph_name=session._native_property("graph_name"),
-        domain=session._native_property("domain"),
-        description=session._native_property("description"),
-        graph_description=session._native_property("graph_description"),
-        version=int(session._native_property("version")),
-        custom_metadata_map=session._native_metadata(),
+        producer_name=session.model_property("producer_name"),
+        graph_name=session.model_property("graph_name"),
+        domain=session.model_property("domain"),
+        description=session.model_property("description"),
+        graph_description=session.model_property("graph_description"),
+        version=int(session.model_property("version")),
+        custom_metadata_map=session.metadata(),
     )

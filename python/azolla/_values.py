@@ -131,12 +131,20 @@ def _from_literal(value: Any, code: int) -> NDArray[Any]:
     return converted
 
 
+def _objects_as_strings(array: NDArray[Any]) -> _core.Value:
+    """A column of a data frame may hold NaN or numbers, which ONNX Runtime takes by their text."""
+    items = [x if isinstance(x, str | bytes) else str(x) for x in array.ravel().tolist()]
+    return _core.Value.strings(items, array.shape)
+
+
 def _tensor(value: Any, declared: int) -> _core.Value:
     is_literal = isinstance(value, list | tuple | range | int | float | complex | str | bytes)
     if is_literal and not isinstance(value, np.generic):
         array = _from_literal(value, declared)
     else:
         array = np.asarray(value)
+        if declared == STRING and array.dtype.kind == "O":
+            return _objects_as_strings(array)
     code = code_of(array.dtype)
     if code == STRING:
         return _core.Value.strings(array.ravel().tolist(), array.shape)

@@ -72,6 +72,10 @@ void set_initializer(Options& options, const std::string& name, const Borrowed& 
   options.set_initializer(name, tensor.value);
 }
 
+void set_terminate(InterruptibleRunOptions& options, nb::handle truth) {
+  options.set_terminate(static_cast<bool>(nb::bool_(truth)));
+}
+
 }  // namespace
 
 void bind_options(nb::module_& module) {
@@ -93,8 +97,7 @@ void bind_options(nb::module_& module) {
 
   nb::class_<InterruptibleRunOptions>(module, "RunOptions")
       .def(nb::init<>())
-      .def_prop_rw("terminate", &InterruptibleRunOptions::terminate,
-                   &InterruptibleRunOptions::set_terminate,
+      .def_prop_rw("terminate", &InterruptibleRunOptions::terminate, set_terminate,
                    "While true, runs that were given these options stop and raise Cancelled.");
 }
 

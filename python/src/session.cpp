@@ -125,10 +125,10 @@ struct Arguments {
   std::pmr::vector<azl_value*> outputs{&arena};
 };
 
-// A session, with what is needed to take its inputs quickly.
-class Loaded {
+// A session, with what is needed to take its inputs quickly. Python subclasses it.
+class NativeSession {
  public:
-  Loaded(nb::handle model, const Options& options) : session_(load(model, options)) {
+  NativeSession(nb::handle model, const Options& options) : session_(load(model, options)) {
     for (const ValueInfo& input : session_.inputs()) {
       input_indices_[decode(input.name)] = input_dtypes_.size();
       const bool is_tensor = input.type.kind() == AZL_KIND_TENSOR;
@@ -158,12 +158,14 @@ class Loaded {
   void take_inputs(nb::handle owner, nb::handle input_feed, Arguments& arguments) const {
     const nb::object feed = PyDict_CheckExact(input_feed.ptr())
                                 ? nb::borrow(input_feed)
-                                : call(owner.attr("_as_feed"), {input_feed});
+                                : call(owner.attr("as_feed"), {input_feed});
     arguments.inputs.resize(input_dtypes_.size());
     arguments.borrowed.reserve(PyDict_GET_SIZE(feed.ptr()));
     PyObject* name = nullptr;
     PyObject* object = nullptr;
     for (Py_ssize_t cursor = 0; PyDict_Next(feed.ptr(), &cursor, &name, &object) != 0;) {
+      // As in ONNX Runtime, None is no input, whether or not the model has one of that name.
+      if (object == Py_None) continue;
       const size_t index = input_index(name);
       Borrowed input = borrow_if_plain(object, input_dtypes_[index]);
       if (input.value.get() == nullptr) input = convert(owner, index, nb::borrow(object));
@@ -184,7 +186,7 @@ class Loaded {
   }
 
   static Borrowed convert(nb::handle owner, size_t index, const nb::object& object) {
-    const nb::object value = call(owner.attr("_convert_input"), {nb::int_(index), object});
+    const nb::object value = call(owner.attr("convert_input"), {nb::int_(index), object});
     return value.is_none() ? Borrowed{} : nb::cast<const Borrowed&>(value);
   }
 
@@ -194,34 +196,15 @@ class Loaded {
   std::vector<azl_dtype> input_dtypes_;
 };
 
-// It may be loaded again. Runs and states keep what they began with.
-class NativeSession {
- public:
-  void load(nb::handle model, const Options& options) {
-    loaded_ = std::make_shared<const Loaded>(model, options);
-  }
-
-  std::shared_ptr<const Loaded> loaded() const {
-    if (!loaded_) throw Error(AZL_INVALID_ARGUMENT, "the session has no model");
-    return loaded_;
-  }
-
-  const Session& session() const { return loaded()->session(); }
-
- private:
-  std::shared_ptr<const Loaded> loaded_;
-};
-
 using SessionObject = nb::pointer_and_handle<NativeSession>;
 
 nb::object run(SessionObject self, nb::handle output_names, nb::handle input_feed,
                const InterruptibleRunOptions* options) {
-  const std::shared_ptr<const Loaded> loaded = self.p->loaded();
-  const azl_session* session = loaded->session().get();
+  const azl_session* session = self.p->session().get();
   Arguments arguments;
-  loaded->take_inputs(self.h, input_feed, arguments);
+  self.p->take_inputs(self.h, input_feed, arguments);
   arguments.choose_outputs(output_names, azl_session_output_count(session));
-  loaded->execute([&](auto... rest) { return azl_session_run(session, rest...); }, arguments,
+  self.p->execute([&](auto... rest) { return azl_session_run(session, rest...); }, arguments,
                   options);
   return arguments.take_results();
 }
@@ -230,9 +213,8 @@ nb::object run(SessionObject self, nb::handle output_names, nb::handle input_fee
 // values, with None for an empty optional.
 nb::list run_to(SessionObject self, const nb::list& output_names, nb::handle input_feed,
                 const nb::list& targets, const InterruptibleRunOptions* options, bool wait) {
-  const std::shared_ptr<const Loaded> loaded = self.p->loaded();
   Arguments arguments;
-  loaded->take_inputs(self.h, input_feed, arguments);
+  self.p->take_inputs(self.h, input_feed, arguments);
   arguments.choose_outputs(output_names, 0);
   std::vector<const azl_device*> devices(arguments.outputs.size());
   for (size_t i = 0; i < devices.size(); ++i) {
@@ -243,9 +225,9 @@ nb::list run_to(SessionObject self, const nb::list& output_names, nb::handle inp
     }
   }
   const auto run = [&](auto... rest) {
-    return azl_session_run_to(loaded->session().get(), rest..., devices.data());
+    return azl_session_run_to(self.p->session().get(), rest..., devices.data());
   };
-  loaded->execute(run, arguments, options);
+  self.p->execute(run, arguments, options);
   if (wait) arguments.wait_for_devices();
 
   nb::list results;
@@ -275,17 +257,17 @@ class NativeState {
  public:
   NativeState(SessionObject session, const nb::dict& links)
       : owner_(session.h),
-        loaded_(session.p->loaded()),
-        state_(loaded_->session(), to_links(links)),
-        output_count_(loaded_->session().outputs().size() - state_.links().size()) {}
+        session_(session.p),
+        state_(session_->session(), to_links(links)),
+        output_count_(session_->session().outputs().size() - state_.links().size()) {}
 
   nb::object run(nb::handle output_names, nb::handle input_feed,
                  const InterruptibleRunOptions* options) {
     Arguments arguments;
-    loaded_->take_inputs(owner_, input_feed, arguments);
+    session_->take_inputs(owner_, input_feed, arguments);
     arguments.choose_outputs(output_names, output_count_);
-    loaded_->execute([&](auto... rest) { return azl_state_run(state_.get(), rest...); }, arguments,
-                     options);
+    session_->execute([&](auto... rest) { return azl_state_run(state_.get(), rest...); }, arguments,
+                      options);
     return arguments.take_results();
   }
 
@@ -304,7 +286,7 @@ class NativeState {
 
  private:
   nb::handle owner_;
-  std::shared_ptr<const Loaded> loaded_;
+  const NativeSession* session_;
   State state_;
   size_t output_count_;
 };
@@ -321,11 +303,6 @@ void bind_state(nb::module_& module) {
       .def("reset", &NativeState::reset, "Forgets what is kept.");
 }
 
-constexpr const char* kRunDoc =
-    "Runs the model and returns the named outputs, or all of them for None.\n\n"
-    "A name may be that of any tensor in the main graph. `input_feed` maps input names to values. "
-    "Many threads may call this at once.";
-
 nb::list providers(const NativeSession& self) {
   nb::list names;
   for (const std::string& name : self.session().providers()) names.append(name);
@@ -339,12 +316,11 @@ nb::dict metadata(const NativeSession& self) {
 }
 
 nb::list inferred_outputs(const NativeSession& self) {
-  const std::shared_ptr<const Loaded> loaded = self.loaded();
-  std::vector<ValueInfo> outputs = loaded->session().outputs();
+  std::vector<ValueInfo> outputs = self.session().outputs();
   {
     const ReleasedGil released;
     for (size_t i = 0; i < outputs.size(); ++i)
-      outputs[i].type = loaded->session().infer_output_type(i);
+      outputs[i].type = self.session().infer_output_type(i);
   }
   return describe(outputs);
 }
@@ -363,11 +339,10 @@ nb::dict files(const NativeSession& self, bool with_contents) {
 
 template <auto kWrite>
 void write_to(const NativeSession& self, nb::handle path) {
-  const std::shared_ptr<const Loaded> loaded = self.loaded();
   nb::object owner;
   const char* text = name_text(path, owner);
   const ReleasedGil released;
-  check(kWrite(loaded->session().get(), text));
+  check(kWrite(self.session().get(), text));
 }
 
 }  // namespace
@@ -375,22 +350,19 @@ void write_to(const NativeSession& self, nb::handle path) {
 void bind_session(nb::module_& module) {
   using Self = const NativeSession&;
   nb::class_<NativeSession>(module, "Session")
-      .def(nb::init<>())
-      .def("_native_load", &NativeSession::load)
-      .def("_native_run_to", run_to, nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(),
-           nb::arg())
-      .def("_native_inferred_outputs", inferred_outputs)
-      .def("_native_files", files)
-      .def("_native_save", write_to<azl_session_save>)
-      .def("_native_end_profiling", write_to<azl_session_end_profiling>)
-      .def("run", run, "output_names"_a.none(), "input_feed"_a.none(),
-           "run_options"_a.none() = nb::none(), kRunDoc)
-      .def("_native_inputs", [](Self self) { return describe(self.session().inputs()); })
-      .def("_native_outputs", [](Self self) { return describe(self.session().outputs()); })
-      .def("_native_providers", providers)
-      .def("_native_metadata", metadata)
-      .def("_native_plan", [](Self self) { return decode(self.session().plan()); })
-      .def("_native_property", [](Self self, const std::string& name) {
+      .def(nb::init<nb::handle, const Options&>())
+      .def("run_to", run_to, nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg())
+      .def("inferred_outputs", inferred_outputs)
+      .def("files", files)
+      .def("save", write_to<azl_session_save>)
+      .def("end_profiling", write_to<azl_session_end_profiling>)
+      .def("run", run, nb::arg().none(), nb::arg().none(), nb::arg().none())
+      .def("declared_inputs", [](Self self) { return describe(self.session().inputs()); })
+      .def("declared_outputs", [](Self self) { return describe(self.session().outputs()); })
+      .def("providers", providers)
+      .def("metadata", metadata)
+      .def("plan", [](Self self) { return decode(self.session().plan()); })
+      .def("model_property", [](Self self, const std::string& name) {
         return decode(self.session().property(name));
       });
   bind_state(module);

@@ -27,6 +27,11 @@ Datum deep_copy(const Datum& datum) {
   return Datum(std::move(items));
 }
 
+// Programs that are written for ONNX Runtime give a scalar as [x], since it does not check them.
+bool is_wrapped_scalar(const onnx::Type& declared, const Tensor& tensor) {
+  return tensor.rank() > 0 && declared.shape && declared.shape->empty() && tensor.count() == 1;
+}
+
 constexpr size_t kMostChosenOutputs = 16;
 
 }  // namespace
@@ -93,6 +98,11 @@ std::span<const Datum> LoadedModel::checked(std::span<const Datum> given,
     given = spare;
   }
   for (size_t i = 0; i < declared.size(); ++i) {
+    if (given[i].is_tensor() && is_wrapped_scalar(declared[i].type, given[i].tensor())) {
+      if (spare.empty()) spare.assign(given.begin(), given.end());
+      spare[i] = spare[i].tensor().reshaped({});
+      given = spare;
+    }
     if (i < inputs.required_count || !given[i].is_none()) check_input(declared[i], given[i]);
   }
   return given;

@@ -1,7 +1,9 @@
 """Operators that are Python functions."""
 
 import concurrent.futures
+import gc
 import pickle
+import weakref
 
 import numpy as np
 import pytest
@@ -67,6 +69,22 @@ def test_may_change_its_inputs_and_reuse_its_outputs():
 
     session = load("() => (y) { y = my.Sum(w) }", {"w": np.zeros(3, np.float32)}, Sum=accumulate)
     assert [session.run(None, {})[0].tolist() for _ in range(2)] == [[1] * 3, [2] * 3]
+
+
+def test_a_method_of_the_sessions_owner_does_not_keep_it_forever():
+    class Owner:
+        def __init__(self):
+            self.session = load("(float[2, 3] x) => (y) { y = my.Negate(x) }", Negate=self.negate)
+
+        def negate(self, x):
+            return -x
+
+    owner = Owner()
+    gc.collect()
+    support.assert_same(owner.session.run(None, {"x": X}), [-X])
+    owner = weakref.ref(owner)
+    gc.collect()
+    assert owner() is None
 
 
 def test_in_a_loop():

@@ -1,5 +1,7 @@
 """ONNX Runtime's interface. Each test runs on both engines, or compares the two."""
 
+import abc
+import inspect
 import json
 import queue
 from pathlib import Path
@@ -39,6 +41,58 @@ def test_attributes_that_libraries_read(engine, tmp_path):
     assert session._provider_options == session.get_provider_options() == {CPU: {}}
     assert [x.name for x in session._inputs_meta + session._outputs_meta] == ["x", "y"]
     assert str(session.get_inputs()[0]) == "NodeArg(name='x', type='tensor(float)', shape=['n', 3])"
+
+
+def test_descriptions_are_the_callers_to_change(engine):
+    session = engine.InferenceSession(BYTES)
+    for argument in session.get_inputs() + session.get_outputs():
+        argument.shape[0] = 1
+    session.get_modelmeta().custom_metadata_map["mine"] = "1"
+    assert [x.shape for x in {*session.get_inputs(), *session.get_outputs()}] == [["n", 3]] * 2
+    assert session.get_modelmeta().custom_metadata_map == {}
+
+
+def test_a_session_is_an_ordinary_class(engine):
+    class Reloading(engine.InferenceSession, abc.ABC):
+        def reload(self, model):
+            super().__init__(model)
+
+    session = Reloading(support.parse("(float x) => (float z) { z = Neg(x) }").SerializeToString())
+    assert session.get_outputs()[0].name == "z"
+    session.reload(BYTES)
+    assert session.get_outputs()[0].name == "y"
+    assert [*inspect.signature(session.run).parameters][:2] == ["output_names", "input_feed"]
+    support.assert_same(session.run(output_names=["y"], input_feed={"x": X}), [X + BIAS])
+
+
+def test_a_wrapper_stands_for_its_session_in_a_binding(engine):
+    class Wrapper:
+        session = engine.InferenceSession(BYTES)
+
+        def __getattr__(self, name):
+            return getattr(self.session, name)
+
+    binding = engine.IOBinding(Wrapper())
+    binding.bind_cpu_input("x", X)
+    binding.bind_output("y")
+    Wrapper().run_with_iobinding(binding)
+    support.assert_same(binding.copy_outputs_to_cpu(), [X + BIAS])
+
+
+def test_loose_inputs(engine):
+    text = "(float[3] x, float k, string[n] s) => (y, t) { y = Mul(x, k) t = Identity(s) }"
+    session = engine.InferenceSession(support.parse(text).SerializeToString())
+    column = np.array(["a", np.nan, None, 3], object)
+    y, t = session.run(None, {"x": BIAS, "k": support.f32([2]), "s": column, "mask": None})
+    assert (y.tolist(), t.tolist()) == ([2, 4, 6], ["a", "nan", "None", "3"])
+
+
+def test_options_take_and_show_what_onnxruntimes_do(engine):
+    options = engine.RunOptions()
+    options.terminate = 1
+    assert options.terminate is True
+    level = engine.GraphOptimizationLevel.ORT_ENABLE_ALL
+    assert (f"{level}", int(level)) == ("GraphOptimizationLevel.ORT_ENABLE_ALL", 99)
 
 
 def test_subclass_with_attributes_of_its_own(engine):
@@ -307,6 +361,7 @@ CAUSES = {
     "folder": loading(Path(__file__).parent),
     "not a model": loading(b"plain text"),
     "empty": loading(b""),
+    "no graph": loading(onnx.ModelProto(ir_version=8).SerializeToString()),
     "truncated": loading(BYTES[:40]),
     "not a path": loading(3),
     "unknown operator": loading("(float x) => (y) { y = Warp(x) }"),
@@ -345,3 +400,4 @@ def test_a_handler_for_onnxruntime_catches_the_same_cause(cause):
     with pytest.raises(expected) as ours:
         CAUSES[cause](azolla)
     assert isinstance(ours.value, azolla.AzollaError) or expected is TypeError
+    assert hasattr(azolla, ours.type.__name__) or expected is TypeError

@@ -31,11 +31,14 @@ EXPECTED_FAILURES = {
     "test_image_decoder_decode_webp_rgb": CODEC,
     "test_dft_inverse": NOISE,
     "test_dft_inverse_opset19": NOISE,
-    "test_attention_4d_causal_fp16_expanded": (
-        "expects a Softmax that rounds to float16 at each step; 2 of 192 values are one step off"
-    ),
     "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
         "counts the overhang of ceil_mode as padding, unlike ONNX Runtime and PyTorch"
+    ),
+}
+
+EXPECTED_FAILURES_WHEN_PLAIN = {
+    "test_attention_4d_causal_fp16_expanded": (
+        "expects a Softmax that rounds to float16 at each step; 2 of 192 values are one step off"
     ),
 }
 
@@ -45,10 +48,12 @@ LEVELS = {
 }
 
 
-def case_parameter(name):
+def case_parameter(name, level):
     reason = EXPECTED_FAILURES.get(name)
+    if level == "plain":
+        reason = EXPECTED_FAILURES_WHEN_PLAIN.get(name, reason)
     marks = [pytest.mark.xfail(reason=reason, strict=True)] if reason else []
-    return pytest.param(name, id=name.removeprefix("test_"), marks=marks)
+    return pytest.param(name, level, id=f"{name.removeprefix('test_')}-{level}", marks=marks)
 
 
 def assert_similar(got, expected, rtol, atol):
@@ -79,8 +84,10 @@ def assert_similar_arrays(got, expected, rtol, atol):
     np.testing.assert_allclose(got, expected, rtol=rtol, atol=atol)
 
 
-@pytest.mark.parametrize("level", LEVELS)
-@pytest.mark.parametrize("name", [case_parameter(name) for name in backend_cases.names()])
+@pytest.mark.parametrize(
+    ("name", "level"),
+    [case_parameter(name, level) for name in backend_cases.names() for level in LEVELS],
+)
 def test_case(name, level):
     case = backend_cases.load(name)
     options = azolla.SessionOptions()
@@ -95,4 +102,4 @@ def test_case(name, level):
 
 
 def test_every_expected_failure_is_a_case():
-    assert set(EXPECTED_FAILURES) <= set(backend_cases.names())
+    assert {*EXPECTED_FAILURES, *EXPECTED_FAILURES_WHEN_PLAIN} <= set(backend_cases.names())

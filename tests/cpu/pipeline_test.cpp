@@ -65,13 +65,13 @@ TEST(Program, DeclinesInputsThatFailAGuard) {
   EXPECT_EQ(run(*program, {floats({1, 2}), floats({3})}), std::nullopt);
 }
 
-TEST(MemoryPlan, AChainTakesTwoBuffers) {
+TEST(MemoryPlan, AnElementwiseChainWorksInOneBuffer) {
   Graph graph = new_graph();
   Value x = graph.add_input({DType::kFloat32, {Dim::symbol("n")}});
   for (int i = 0; i < 20; ++i) x = tanh(x);
   graph.finish({x});
   const auto make = [](KernelSetup& setup) { return cpu::find_kernel(setup.node())->make(setup); };
-  EXPECT_EQ(make_schedule(graph, {}, make).buffer_count, 2);
+  EXPECT_EQ(make_schedule(graph, {}, make).buffer_count, 1);
 }
 
 TEST(ConstantCache, PacksOnceWhileTheResultIsHeld) {

@@ -43,7 +43,7 @@ void declare_fix_shapes(CLI::App& app, Command& command) {
                  print_fixed_shapes, print_writing);
   fix.model_and_output();
   fix.entries("--dim", "NAME=N", "dims", as_size, "The size of a named dimension; may be 0");
-  fix.entries("--input,--shape", "NAME=N,N,...", "shapes", as_shape,
+  fix.entries("--shape,--input", "NAME=N,N,...", "shapes", as_shape,
               "The whole shape of an input; a model's only input needs no name");
 }
 

@@ -51,7 +51,11 @@ Json as_bytes(const std::string& text) {
 Json as_shape(const std::string& text) {
   Json shape = Json::array();
   std::istringstream sizes(text);
-  for (std::string size; std::getline(sizes, size, ',');) shape.push_back(as_size(size));
+  try {
+    for (std::string size; std::getline(sizes, size, ',');) shape.push_back(as_size(size));
+  } catch (const std::invalid_argument&) {
+    throw std::invalid_argument("sizes as in 1,3,224,224");
+  }
   return shape;
 }
 

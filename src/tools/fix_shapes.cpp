@@ -73,6 +73,30 @@ NamedSizes set_input_shapes(onnx::Graph& graph, const Json& shapes, const NamedS
   return agreed;
 }
 
+// The value of a name such as "past + new", if each of its terms is a name that has a size. One
+// with a number in it is left alone: exporters write "past + 1" for any number of new tokens.
+std::optional<int64_t> sum_of(std::string_view name, const NamedSizes& sizes) {
+  constexpr std::string_view kPlus = " + ";
+  const size_t plus = name.find(kPlus);
+  const auto first = sizes.find(std::string(name.substr(0, plus)));
+  if (first == sizes.end()) return std::nullopt;
+  if (plus == std::string_view::npos) return first->second;
+  const std::optional<int64_t> rest = sum_of(name.substr(plus + kPlus.size()), sizes);
+  if (!rest || *rest > INT64_MAX - first->second) return std::nullopt;
+  return first->second + *rest;
+}
+
+void add_sums(const std::vector<onnx::ValueInfo>& inputs, NamedSizes& sizes) {
+  constexpr size_t kLongestName = 256;  // Bounds the recursion.
+  for (const onnx::ValueInfo& input : inputs) {
+    if (!input.type.shape) continue;
+    for (const onnx::Dimension& axis : *input.type.shape) {
+      if (axis.name.size() > kLongestName) continue;
+      if (const auto sum = sum_of(axis.name, sizes)) sizes.emplace(axis.name, *sum);
+    }
+  }
+}
+
 // What is inferred overrules what the model states. A size that stays symbolic keeps its name.
 void fill_in(onnx::ValueInfo& value, const InferredTypes& types) {
   const auto found = types.find(value.name);
@@ -112,6 +136,7 @@ Json fix_shapes(const Json& request, Progress progress) {
   const DimSizes dims = requested_dims(request, graph.inputs);
   NamedSizes sizes(dims.begin(), dims.end());
   sizes.merge(set_input_shapes(graph, request.value("shapes", Json::object()), sizes));
+  add_sums(graph.inputs, sizes);
   fix_named_sizes(graph, sizes);
 
   const InferredTypes types = infer_or_blame_sizes(model);

@@ -206,11 +206,13 @@ Json timeline_of(RunEvents run, const std::vector<Row>& rows) {
 // Opened before the work, so that a wrong path is found at once.
 class ProfileFiles {
  public:
-  explicit ProfileFiles(const Json& request) {
+  ProfileFiles(const Json& request, const onnx::Model& model)
+      : sources_{real_path(request.at("model").get<std::string>())} {
+    for (const onnx::DataFile& file : model.data_files) sources_.push_back(file.real_path);
     const std::string output = request.value("output", "");
     const bool is_page = output.ends_with(".html") || output.ends_with(".htm");
-    open(page_, request.value("html", is_page ? output : ""), request);
-    open(trace_, request.value("trace", is_page ? "" : output), request);
+    open(page_, request.value("html", is_page ? output : ""));
+    open(trace_, request.value("trace", is_page ? "" : output));
   }
 
   void write(const Json& report, const Json& timeline, const Trace& trace) {
@@ -224,16 +226,17 @@ class ProfileFiles {
   const Json& paths() const { return paths_; }
 
  private:
-  void open(std::optional<FileWriter>& file, const std::string& path, const Json& request) {
+  void open(std::optional<FileWriter>& file, const std::string& path) {
     if (path.empty()) return;
-    if (real_path(path) == real_path(request.at("model").get<std::string>())) {
-      fail(ErrorCode::kInvalidArgument, "cannot write the profile to \"{}\": it is the model",
+    if (std::ranges::count(sources_, real_path(path)) > 0) {
+      fail(ErrorCode::kInvalidArgument, "cannot write the profile to \"{}\": it holds the model",
            path);
     }
     file.emplace(path);
     paths_.push_back(path);
   }
 
+  std::vector<std::string> sources_;
   std::optional<FileWriter> page_;
   std::optional<FileWriter> trace_;
   Json paths_ = Json::array();
@@ -250,7 +253,7 @@ Json profile_model(const Json& request, Progress progress) {
   }
   const Session session(requested_model(request), options);
   const std::vector<Datum> feeds = complete_feeds(request, session);
-  ProfileFiles files(request);
+  ProfileFiles files(request, session.model());
   const Json inputs = describe_feeds(session, feeds);
   progress({{"inputs", inputs}});
   for (int64_t i = 0; i < warmup; ++i) run_once(session, feeds, nullptr);

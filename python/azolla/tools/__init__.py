@@ -66,11 +66,11 @@ def fix_shapes(
     output: Path,
     *,
     dims: Mapping[str, int] | None = None,
-    inputs: Mapping[str, Sequence[int]] | None = None,
+    shapes: Mapping[str, Sequence[int]] | None = None,
     progress: Progress | None = None,
 ) -> FixShapesReport:
     """Writes a copy with fixed sizes for named dimensions and whole inputs, and all that follow."""
-    report = call("fix-shapes", progress, model=model, output=output, dims=dims, shapes=inputs)
+    report = call("fix-shapes", progress, model=model, output=output, dims=dims, shapes=shapes)
     return cast(FixShapesReport, report)
 
 

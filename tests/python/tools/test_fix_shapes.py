@@ -57,7 +57,7 @@ def test_sizes_that_are_left_keep_their_names():
 
 def test_one_name_for_unequal_sizes():
     text = "(float[n] a, float[n] b, float[n] c) => (float[n] y) { y = Concat<axis = 0>(a, b) }"
-    facts = tools.fix_shapes(save(support.parse(text)), "fixed.onnx", inputs={"a": [2], "b": [3]})
+    facts = tools.fix_shapes(save(support.parse(text)), "fixed.onnx", shapes={"a": [2], "b": [3]})
     assert [value["shape"] for value in facts["inputs"] + facts["outputs"]] == [
         [2],
         [3],
@@ -170,6 +170,15 @@ def test_in_place(write):
     assert sorted(os.listdir()) == before
     assert output_shapes("model.onnx") == [[2, 16]]
     assert_is_the_perceptron("model.onnx")
+
+
+def test_a_sum_of_names_follows_them():
+    model = support.parse("(float[past, new, a, b, c] x) => (y) { y = Neg(x) }")
+    axes = model.graph.input[0].type.tensor_type.shape.dim[2:]
+    for axis, name in zip(axes, ["past + new", "past + 1", "new + new"], strict=True):
+        axis.dim_param = name
+    tools.fix_shapes(save(model), "fixed.onnx", dims={"past": 2, "new": 3, "new + new": 1})
+    assert shape_of(onnx.load("fixed.onnx").graph.input[0]) == [2, 3, 5, "past + 1", 1]
 
 
 def test_data_that_another_model_uses_survives():

@@ -145,6 +145,12 @@ def test_profile_to_a_wrong_path(path):
     onnx.checker.check_model("model.onnx")
 
 
+def test_profile_does_not_replace_the_weights():
+    save(perceptron(), save_as_external_data=True, location="weights")
+    command("profile", "model.onnx", "--trace", "weights", code=1)
+    assert onnx.load("model.onnx").graph.initializer[0].raw_data == weights(64, 96).tobytes()
+
+
 def test_compare_finds_nothing_between_optimised_and_not():
     assert "No divergence in 4 tensors" in command("compare", save(perceptron())).stdout
 

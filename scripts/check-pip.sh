@@ -13,3 +13,6 @@ CXX=${CXX:-$(command -v c++)} "$work/env/bin/pip" install -q "$root" -Cbuild-dir
 cd "$work"
 env/bin/python "$root/examples/classify.py" "$root/examples/iris.onnx"
 env/bin/azolla bench "$root/examples/iris.onnx" --runs 1
+env/bin/python -m azolla.dropin -c \
+  'import importlib.metadata as m, onnxruntime as o; assert m.version("onnxruntime") == o.__version__'
+env/bin/azolla bench "$root/examples/iris.onnx" --runs 1 --provider JitExecutionProvider

@@ -24,7 +24,11 @@ BLOCK = """({0}[1, new, 80] x, {0}[1, 2, old, 40] past) => (y, present) {{
 
 
 def block(name, narrow, dtype):
-    weights = {"gain": normal(80), "first": normal(80, 80) / 9, "second": normal(80, 80, seed=1) / 9}
+    weights = {
+        "gain": normal(80),
+        "first": normal(80, 80) / 9,
+        "second": normal(80, 80, seed=1) / 9,
+    }
     weights = {key: value.astype(narrow).astype(dtype) for key, value in weights.items()}
     return parse(BLOCK.format(name), heads=[1, -1, 2, 40], rows=[1, -1, 80], **weights)
 

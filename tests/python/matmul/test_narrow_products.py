@@ -11,7 +11,9 @@ from support import check, normal, parse, single_node
 def test_with_bias_and_activation(columns, depth, is_constant):
     x, w, bias = normal(2501, depth), normal(depth, columns), normal(columns)
     declared = "" if is_constant else f", float[{depth}, {columns}] w"
-    text = f"(float[n, {depth}] x{declared}) => (y) {{ p = MatMul(x, w) s = Add(p, b) y = Relu(s) }}"
+    text = (
+        f"(float[n, {depth}] x{declared}) => (y) {{ p = MatMul(x, w) s = Add(p, b) y = Relu(s) }}"
+    )
     model = parse(text, b=bias, **({"w": w} if is_constant else {}))
     check(model, {"x": x} if is_constant else {"x": x, "w": w}, [np.maximum(x @ w + bias, 0)])
 

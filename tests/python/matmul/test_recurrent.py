@@ -2,7 +2,18 @@
 
 import numpy as np
 import pytest
-from support import assert_same, check, i64, load, normal, parse, planned_operators, run, run_onnxruntime, single_node
+from support import (
+    assert_same,
+    check,
+    i64,
+    load,
+    normal,
+    parse,
+    planned_operators,
+    run,
+    run_onnxruntime,
+    single_node,
+)
 
 import azolla
 

@@ -12,7 +12,8 @@ class KernelSet {
  public:
   explicit KernelSet(const Capabilities& device) : device_(device) {}
 
-  // `definition` is all that follows the kernel's name. Equal ones are one kernel. Gives its number.
+  // `definition` is all that follows the kernel's name. Equal ones are one kernel. Gives its
+  // number.
   size_t add(std::string_view kind, int threads, const std::string& definition);
 
   // Indices have 32 bits, which is faster, unless the program is wide.

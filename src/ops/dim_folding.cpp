@@ -80,7 +80,8 @@ std::optional<Dim> apply_arithmetic(ScalarFunction function, const Dim& a, const
   }
 }
 
-std::optional<Dim> apply(Graph& graph, ScalarFunction function, DType dtype, const Shape& operands) {
+std::optional<Dim> apply(Graph& graph, ScalarFunction function, DType dtype,
+                         const Shape& operands) {
   if (function == kDivide && operands[0].lowest() >= 0 && operands[1].lowest() == 0) {
     return assumed_quotient(graph, operands[0], operands[1]);
   }

@@ -13,7 +13,8 @@ Value fold_dim_cast(Value x, DType to);
 // Combines all the elements of `x` with `function`, into a tensor with x's rank and one element.
 Value fold_dim_reduction(ScalarFunction function, Value x);
 
-// floor_div(a, b) with the factors of `b` cancelled, if they can be and `b` may be taken as positive.
+// floor_div(a, b) with the factors of `b` cancelled, if they can be and `b` may be taken as
+// positive.
 std::optional<Dim> assumed_quotient(Graph& graph, const Dim& a, const Dim& b);
 
 }  // namespace azl

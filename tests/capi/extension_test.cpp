@@ -16,8 +16,8 @@ Floats floats_of(const Value& tensor) {
 // y = -Repeat<times = 2>(x), with "repeated" between the two.
 Session load_repeat(const Options& options) {
   const std::string times = field(5, field(1, "times") + field(3, 2) + field(20, 2));
-  const std::string repeat = field(
-      1, field(1, "x") + field(2, "repeated") + field(4, "Repeat") + field(7, "my") + times);
+  const std::string repeat =
+      field(1, field(1, "x") + field(2, "repeated") + field(4, "Repeat") + field(7, "my") + times);
   const std::string floats = vector_type(AZL_FLOAT32);
   return load(repeat + node("Neg", {"repeated"}, "y") + input("x", floats) + output("y", floats),
               options);
@@ -63,8 +63,9 @@ TEST(CustomOperator, RunsFromCAndIsReleasedOnce) {
   session.reset();
   EXPECT_EQ(releases, 1);
 
-  EXPECT_THROW(check(azl_options_add_operator(nullptr, "my", "Repeat", identity, &releases, release)),
-               Error);
+  EXPECT_THROW(
+      check(azl_options_add_operator(nullptr, "my", "Repeat", identity, &releases, release)),
+      Error);
   EXPECT_EQ(releases, 2);
 }
 

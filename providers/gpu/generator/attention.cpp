@@ -20,7 +20,8 @@ constexpr size_t kMostMasks = 8;
 int64_t key_tile(const Node& node, const Capabilities& device) {
   const Dim& key_size = node.input(kKey).dim(3);
   const Dim& value_size = node.input(kValue).dim(3);
-  if (!key_size.is_static() || !value_size.is_static() || key_size.is(0) || value_size.is(0)) return 0;
+  if (!key_size.is_static() || !value_size.is_static() || key_size.is(0) || value_size.is(0))
+    return 0;
   const int64_t row = std::max(key_size.value(), value_size.value()) + 1;
   const int64_t room = device.shared_bytes / byte_size(node.input(kScale).dtype());
   for (const int64_t keys : {32, 16}) {
@@ -117,7 +118,9 @@ class AttentionWriter {
 
   // The tiles that no query of the group can see are left out.
   void find_visible_keys() {
-    const auto bound = [](int64_t size) { return std::to_string(size < 0 ? kMostSize * 4 : std::min(size, kMostSize * 4)); };
+    const auto bound = [](int64_t size) {
+      return std::to_string(size < 0 ? kMostSize * 4 : std::min(size, kMostSize * 4));
+    };
     const Node& node = w_->node();
     const Text keys = w_->size(k_.shape[2]);
     w_->write(R"(
@@ -178,7 +181,8 @@ class AttentionWriter {
           score = 0;
           for (int i = 0; i < KEY_SIZE; ++i) score = fma(queries[query][i], tile[j][i], score);)");
     if (op_->softcap > 0) {
-      w_->write("score = tanh(score / $cap) * $cap;", {{"cap", real_literal(dtype_, op_->softcap)}});
+      w_->write("score = tanh(score / $cap) * $cap;",
+                {{"cap", real_literal(dtype_, op_->softcap)}});
     }
     apply_masks("score");
     if (op_->undefined_rows == UndefinedRows::kZeroIfMasked) {
@@ -243,7 +247,8 @@ void write_rotary(Writer& w) {
   const auto element = [&](size_t operand, const Text& column) {
     const Array array = w.input(operand);
     const Text row = w.offset(at[0], array.axes(0, last).broadcast_to(x.axes(0, last).shape));
-    return w.read(array, formatted("{} + {}", row, w.offset_at({column}, array.axes(last, last + 1))));
+    return w.read(array,
+                  formatted("{} + {}", row, w.offset_at({column}, array.axes(last, last + 1))));
   };
   const bool interleaved = w.op<Rotary>().interleaved;
   const Text half = w.size(floor_div(turning, 2));
@@ -260,7 +265,8 @@ void write_rotary(Writer& w) {
            {"x", element(0, "column")},
            {"turning", w.size(turning)},
            {"is_first", interleaved ? "column % 2 == 0" : "column < " + half},
-           {"partner", element(0, formatted("column + (is_first ? 1 : -1) * {}", interleaved ? "1" : half))},
+           {"partner",
+            element(0, formatted("column + (is_first ? 1 : -1) * {}", interleaved ? "1" : half))},
            {"cos", element(1, "column")},
            {"sin", element(2, "column")}});
   w.assign(w.output(), "index", "y");

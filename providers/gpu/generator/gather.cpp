@@ -7,7 +7,8 @@
 namespace azl::gpu {
 namespace {
 
-// The index at `offset`, counted from the start of an axis of `size`. A thread with a bad one stops.
+// The index at `offset`, counted from the start of an axis of `size`. A thread with a bad one
+// stops.
 Text checked_index(Writer& w, const Array& indices, const Text& offset, const Dim& size) {
   const Text given = w.let(w.read(indices, offset), "i64");
   const Text limit = w.argument(size);
@@ -116,14 +117,15 @@ void write_replacing(Writer& w, const Scatter& scatter) {
     w.begin_each(scatter.steps * scatter.lines);
     const Texts at = w.coordinates("index", {scatter.steps, scatter.lines});
     const auto [target, source] = scatter.locate(at[0], at[1]);
-    w.write(is_decided ? "if ($last[$target] == (i32)$step)" : "ATOMIC_MAX($last + $target, (i32)$step);",
+    w.write(is_decided ? "if ($last[$target] == (i32)$step)"
+                       : "ATOMIC_MAX($last + $target, (i32)$step);",
             {{"last", w.pointer(last_steps)}, {"target", target}, {"step", at[0]}});
     if (is_decided) w.assign(y, target, w.read(w.input(1).as_bits(), source));
   }
 }
 
-// Atomic sums would round differently from run to run. So each place has one owner among the threads
-// of its line, which all walk the line's indices in order.
+// Atomic sums would round differently from run to run. So each place has one owner among the
+// threads of its line, which all walk the line's indices in order.
 void write_combining(Writer& w, const Scatter& scatter, ScalarFunction function) {
   constexpr int64_t kEnoughThreads = 1 << 14;
   const Array y = w.output();
@@ -134,7 +136,8 @@ void write_combining(Writer& w, const Scatter& scatter, ScalarFunction function)
   write_conversion(w, w.input(0), totals);
   w.begin_each(scatter.lines * owners);
   const Texts at = w.coordinates("index", {owners, scatter.lines});
-  w.write("for (index_t step = 0; step < $steps; ++step) {", {{"steps", w.argument(scatter.steps)}});
+  w.write("for (index_t step = 0; step < $steps; ++step) {",
+          {{"steps", w.argument(scatter.steps)}});
   const auto [target, source] = scatter.locate("step", at[1]);
   w.write(R"(
     const index_t place = $target;
@@ -217,7 +220,8 @@ void add_gather_kernels(GeneratorTable& table) {
   table.push_back({kOpId<Gather>, write_gather});
   table.push_back({kOpId<GatherElements>, write_gather_elements});
   table.push_back({kOpId<GatherSlices>, write_gather_slices});
-  table.push_back({kOpId<ScatterElements>, write_scatter_elements, refuse_scatter<ScatterElements>});
+  table.push_back(
+      {kOpId<ScatterElements>, write_scatter_elements, refuse_scatter<ScatterElements>});
   table.push_back({kOpId<ScatterSlices>, write_scatter_slices, refuse_scatter<ScatterSlices>});
   table.push_back({kOpId<RequireWithin>, write_require_within});
 }

@@ -90,7 +90,8 @@ void write_pad(Writer& w) {
       });
       w.write("if ($kept <= 0) {\nREPORT(0)\nreturn;\n}", {{"kept", w.size(kept)}});
     }
-    at[axis] = w.let(formatted("{} + {}", w.size(first), fold_position(w, op.mode, position, kept)));
+    at[axis] =
+        w.let(formatted("{} + {}", w.size(first), fold_position(w, op.mode, position, kept)));
   }
   w.write("if ($inside) {", {{"inside", joined(inside, " && ")}});
   w.load("values", x, w.offset_at(at, x), width);

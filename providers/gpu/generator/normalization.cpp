@@ -1,5 +1,5 @@
-// Norms and softmax. A team takes a row, in packs, and makes three passes over it. A row of a known,
-// moderate length is read once and kept in registers.
+// Norms and softmax. A team takes a row, in packs, and makes three passes over it. A row of a
+// known, moderate length is read once and kept in registers.
 #include "gpu/generator/generator.h"
 #include "gpu/generator/teams.h"
 #include "ops/norm.h"
@@ -76,9 +76,9 @@ class Rows {
       $loop {
         const index_t position = (step * $lanes + lane) * $width;
         if (position < $length) {)",
-              {{"loop", keeps_ ? formatted("EACH(step, {})", steps_)
-                               : formatted("for (index_t step = 0; step < {}; ++step)",
-                                           w_->size(steps_))},
+              {{"loop",
+                keeps_ ? formatted("EACH(step, {})", steps_)
+                       : formatted("for (index_t step = 0; step < {}; ++step)", w_->size(steps_))},
                {"lanes", std::to_string(teams_.lanes())},
                {"width", std::to_string(width_)},
                {"length", w_->size(length())}});

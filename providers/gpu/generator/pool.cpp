@@ -60,7 +60,8 @@ void write_pool_indices(Writer& w) {
   const Array y = w.output();
   Array image = x.axes(1, x.rank() - 1);
   for (int axis = 0; axis < image.rank(); ++axis) {
-    image.strides[axis] = (column_major ? image.axes(0, axis) : image.axes(axis + 1, image.rank())).count();
+    image.strides[axis] =
+        (column_major ? image.axes(0, axis) : image.axes(axis + 1, image.rank())).count();
   }
   w.begin_each(y.count());
   const Texts at = w.coordinates("index", y.shape);

@@ -67,8 +67,8 @@ void write_total(Writer& w, const Text& offset, const Dim& length) {
   w.assign(y, offset, applied(ScalarFunction::kDivide, y.dtype, "total", count));
 }
 
-// Where a few long lines would leave the device idle, each is cut into pieces, whose totals a second
-// kernel folds.
+// Where a few long lines would leave the device idle, each is cut into pieces, whose totals a
+// second kernel folds.
 void write_reduce(Writer& w) {
   constexpr int64_t kEnoughThreads = 1 << 16;
   constexpr int64_t kMostPieces = 256;
@@ -79,9 +79,9 @@ void write_reduce(Writer& w) {
   const Dim results = lines.across.count();
   Teams teams(w, length, lines.is_contiguous(), kShare);
   const int64_t lanes = teams.lanes();
-  const Dim pieces = clamp(min(floor_div(length, Dim(lanes * 32)),
-                               floor_div(kEnoughThreads / lanes, max(results, 1))),
-                           1, kMostPieces);
+  const Dim pieces = clamp(
+      min(floor_div(length, Dim(lanes * 32)), floor_div(kEnoughThreads / lanes, max(results, 1))),
+      1, kMostPieces);
   const Dim is_cut = is_less(1, pieces);
   const Array totals = w.workspace(compute_type(x.dtype), is_cut * pieces * results);
 
@@ -112,24 +112,26 @@ struct Ranking {
   bool is_later_first;
 
   Text precedes(const Text& a, const Text& b) const {
-    return filled("(($a == $b || ($a != $a && $b != $b)) ? $a$at $tie $b$at : "
-                  "$a $order $b || $nan != $nan)",
-                  {{"a", a},
-                   {"b", b},
-                   {"at", "_at"},
-                   {"tie", is_later_first ? ">" : "<"},
-                   {"order", largest ? ">" : "<"},
-                   {"nan", is_nan_first ? a : b}});
+    return filled(
+        "(($a == $b || ($a != $a && $b != $b)) ? $a$at $tie $b$at : "
+        "$a $order $b || $nan != $nan)",
+        {{"a", a},
+         {"b", b},
+         {"at", "_at"},
+         {"tie", is_later_first ? ">" : "<"},
+         {"order", largest ? ">" : "<"},
+         {"nan", is_nan_first ? a : b}});
   }
 };
 
-// Declares `best` and `best_at`: the first in the ranking of the elements for which `is_open` holds.
+// Declares `best` and `best_at`: the first in the ranking of the elements for which `is_open`
+// holds.
 void write_search(Writer& w, Teams& teams, const Lines& lines, const Ranking& ranking,
                   const Text& is_open) {
   const Text type = arithmetic_type(lines.along.dtype);
   const auto keep_better = [&](const Text& rival, const Text& condition) {
-    return formatted("if ({1} && (best_at < 0 || {2})) {{\nbest = {0};\nbest_at = {0}_at;\n}}", rival,
-                     condition, ranking.precedes(rival, "best"));
+    return formatted("if ({1} && (best_at < 0 || {2})) {{\nbest = {0};\nbest_at = {0}_at;\n}}",
+                     rival, condition, ranking.precedes(rival, "best"));
   };
   w.write(R"(
     $T best = 0;
@@ -188,8 +190,9 @@ Text accumulated(Accumulation::Kind kind, DType dtype) {
     return "total == element ? total + log(($T)2) : "
            "GREATER(total, element) + log1p(exp(-fabs(total - element)))";
   }
-  return applied(kind == Accumulation::Kind::kSum ? ScalarFunction::kAdd : ScalarFunction::kMultiply,
-                 dtype, "total", "element");
+  return applied(
+      kind == Accumulation::Kind::kSum ? ScalarFunction::kAdd : ScalarFunction::kMultiply, dtype,
+      "total", "element");
 }
 
 // One thread walks each line.

@@ -10,8 +10,8 @@ namespace azl::gpu {
 // declares result0, result1, ...
 void write_region(Writer& w, const Region& region, std::vector<DType> input_types, int width);
 
-// Takes the array `sums` of neighbouring elements of a product, from `column` on in its row numbered
-// `row`. Applies the epilogue if the node is Fused, and stores the results.
+// Takes the array `sums` of neighbouring elements of a product, from `column` on in its row
+// numbered `row`. Applies the epilogue if the node is Fused, and stores the results.
 void write_epilogue(Writer& w, const Text& sums, const Text& row, const Text& column, int width);
 
 }  // namespace azl::gpu

@@ -51,7 +51,8 @@ void Teams::combine(const std::vector<Variable>& variables, const Text& statemen
   }
   w_->write("BARRIER();");
   for (const auto& [type, name] : variables) {
-    w_->write(formatted("const {0} other_{1} = all_{1}{2}[THREAD ^ distance];", type, name, exchange));
+    w_->write(
+        formatted("const {0} other_{1} = all_{1}{2}[THREAD ^ distance];", type, name, exchange));
   }
   w_->write(statement + "\nBARRIER();\n}");
 }

@@ -15,8 +15,8 @@ Tap locate_tap(Writer& w, const WindowAxis& axis, const Text& at, const Text& ta
   }
   const Text start = w.let(formatted("{} - ({})", at, reach));
   const Text window = w.let(formatted("{} / {}", start, stride));
-  return {window,
-          formatted("{0} >= 0 && {0} % {1} == 0 && {2} < {3}", start, stride, window, w.size(size))};
+  return {window, formatted("{0} >= 0 && {0} % {1} == 0 && {2} < {3}", start, stride, window,
+                            w.size(size))};
 }
 
 TapLoops open_tap_loops(Writer& w, const Window& window, std::span<const Text> at, DimSpan sizes,

@@ -11,8 +11,8 @@ struct Tap {
   Text is_inside;  // Whether there is such a position.
 };
 
-// Which of `size` positions a tap of the window numbered `at` covers. If it is `transposed`, `at` is
-// a position, and the result is which of `size` windows covers it with that tap.
+// Which of `size` positions a tap of the window numbered `at` covers. If it is `transposed`, `at`
+// is a position, and the result is which of `size` windows covers it with that tap.
 Tap locate_tap(Writer& w, const WindowAxis& axis, const Text& at, const Text& tap, const Dim& size,
                bool transposed);
 

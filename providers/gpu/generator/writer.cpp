@@ -45,7 +45,11 @@ Array Writer::output(size_t i) const {
 
 Array Writer::workspace(DType dtype, const Dim& count) {
   operation_->workspace.push_back(note(count * byte_size(dtype)));
-  return {{Kind::kWorkspace, operation_->workspace.size() - 1}, dtype, {count}, {1}, 0,
+  return {{Kind::kWorkspace, operation_->workspace.size() - 1},
+          dtype,
+          {count},
+          {1},
+          0,
           &node_->graph()};
 }
 
@@ -109,8 +113,9 @@ Text Writer::size(const Dim& dim) {
 // Static sizes that are equal by chance stay apart, or the text would depend on that chance.
 Text Writer::argument(const Dim& dim) {
   std::vector<size_t>& arguments = launch_->arguments;
-  const auto found = std::ranges::find_if(
-      arguments, [&](size_t size) { return !dim.is_static() && operation_->all_sizes[size] == dim; });
+  const auto found = std::ranges::find_if(arguments, [&](size_t size) {
+    return !dim.is_static() && operation_->all_sizes[size] == dim;
+  });
   const auto position = found - arguments.begin();
   if (found == arguments.end()) arguments.push_back(note(dim));
   return formatted("size{}", position);

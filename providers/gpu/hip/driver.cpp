@@ -11,9 +11,9 @@ namespace azl::gpu {
 namespace {
 
 SharedLibrary open_runtime() {
-  return open_vendor_library("the HIP runtime",
-                             {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5",
-                              "/opt/rocm/lib/libamdhip64.so"});
+  return open_vendor_library(
+      "the HIP runtime",
+      {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "/opt/rocm/lib/libamdhip64.so"});
 }
 
 struct HipApi : StreamApi {

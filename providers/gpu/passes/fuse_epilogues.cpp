@@ -19,8 +19,8 @@ Value absorbable_product(Value input, const Shape& shape, const Library& library
   if (!product.from<MatMul>() && !product.from<Conv>() && !product.from<ConvTranspose>()) return {};
   if (!input.has_one_use() || !product.has_one_use() || product.is_constant()) return {};
   const Graph& graph = input.graph();
-  const bool keeps_rows =
-      !shape.empty() && graph.same(input.shape(), shape) && graph.same(product.dim(-1), shape.back());
+  const bool keeps_rows = !shape.empty() && graph.same(input.shape(), shape) &&
+                          graph.same(product.dim(-1), shape.back());
   return keeps_rows && !library.takes(product.node()) ? product : Value();
 }
 

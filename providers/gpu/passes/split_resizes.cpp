@@ -1,6 +1,5 @@
 #include "gpu/passes/split_resizes.h"
 
-
 #include "gpu/generator/generator.h"
 #include "ir/constants.h"
 #include "passes/rewrite.h"

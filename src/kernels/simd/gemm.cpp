@@ -399,5 +399,5 @@ HWY_AFTER_NAMESPACE();
 AZL_EXPORT_KERNELS(GemmKernels, {.lanes = kLanes,
                                  .tile_rows = kTileRows,
                                  .panel_width = kPanelWidth,
-.block_depth = kMostBlockDepth,
+                                 .block_depth = kMostBlockDepth,
                                  .multiply = multiply})

@@ -24,6 +24,8 @@ struct Case {
   bool planar = false;
   Activation activation;
   bool has_terms = true;
+  bool has_residual = true;  // These two are among the terms.
+  bool has_scale = true;
 
   int64_t inputs() const { return filter.groups * filter.inputs; }
   int64_t outputs() const { return filter.groups * filter.outputs; }
@@ -61,6 +63,8 @@ double activated(double x, const Activation& activation) {
   switch (activation.kind) {
     case Activation::Kind::kClamp:
       return std::isnan(x) ? x : std::clamp<double>(x, activation.alpha, activation.beta);
+    case Activation::Kind::kHardSwish:
+      return x * std::clamp<double>(activation.alpha * x + activation.beta, 0, 1);
     case Activation::Kind::kTanh:
       return std::tanh(x);
     default:
@@ -116,6 +120,8 @@ class Trial {
       const float* terms = terms_.data();
       problem.epilogue = {terms, residual_.data(),        0,
                           {},    terms + case_.outputs(), terms + 2 * case_.outputs()};
+      if (!case_.has_residual) problem.epilogue.residual = nullptr;
+      if (!case_.has_scale) problem.epilogue.scale = problem.epilogue.shift = nullptr;
     }
     problem.epilogue.activation = case_.activation;
     if (case_.transposed) {
@@ -160,7 +166,9 @@ class Trial {
       }
     }
     if (!case_.has_terms) return activated(sum, case_.activation);
-    sum = activated(sum + terms_[channel] + residual_[index], case_.activation);
+    if (case_.has_residual) sum += residual_[index];
+    sum = activated(sum + terms_[channel], case_.activation);
+    if (!case_.has_scale) return sum;
     return sum * terms_[case_.outputs() + channel] + terms_[2 * case_.outputs() + channel];
   }
 
@@ -187,10 +195,12 @@ class RandomCases {
       c.input[i] = i + 1 < kConvAxes ? pick({1, 2, 5}) : pick({1, 3, 7, 14, 19, 33});
       c.padding[i] = pick({0, 0, size / 2, size / 2, -1, rank == 1 ? 11 : 2});
     }
-    const Activation activations[] = {
-        {}, {Activation::Kind::kClamp, 0, 1}, {Activation::Kind::kTanh}};
-    c.activation = activations[pick({0, 1, 2})];
-    c.has_terms = pick({0, 1, 1}) == 1;
+    using enum Activation::Kind;
+    const Activation activations[] = {{}, {kClamp, 0, 1}, {kHardSwish, 0.25F, 0.5F}, {kTanh}};
+    c.activation = activations[pick({0, 1, 2, 3})];
+    c.has_terms = pick({0, 1, 1, 1}) == 1;
+    c.has_residual = pick({0, 0, 1}) == 1;
+    c.has_scale = pick({0, 1}) == 1;
     return c;
   }
 
@@ -226,6 +236,19 @@ TEST(Convolution, FewOutputs) {
 TEST(Convolution, Depthwise) {
   RandomCases r;
   r.check(200, [&] { return r.make(r.pick({2, 7, 16, 27, 48}), 1, 1); });
+}
+
+TEST(Convolution, SquareDepthwise) {
+  RandomCases r;
+  r.check(300, [&] {
+    Case c = r.make(r.pick({16, 19, 24, 27, 40}), 1, 1);
+    const FilterAxis axis = {r.pick({3, 5}), r.pick({1, 2})};
+    const auto padding = [&] { return r.pick({axis.size / 2, axis.size / 2, 1, 0, -1, 3}); };
+    c.filter.axes = {{{}, axis, axis}};
+    c.input = {1, r.pick({2, 3, 7, 10, 21}), r.pick({7, 8, 13, 16, 20, 31})};
+    c.padding = {0, padding(), padding()};
+    return c;
+  });
 }
 
 TEST(Convolution, NarrowGroups) {
@@ -341,12 +364,13 @@ struct Layer {
 };
 
 TEST(Convolution, ChainsHaveTheBitsOfTheirStages) {
-  for (const auto& [size, channels] : {std::pair<int64_t, int64_t>{7, 336}, {53, 72}}) {
+  for (const auto& [size, channels, taps] :
+       {Triple{7, 336, 3}, Triple{53, 72, 3}, Triple{7, 328, 5}, Triple{53, 72, 5}}) {
     const auto image = [size = size](int64_t depth) {
       return ImageLayout::dense(1, {1, size, size}, depth);
     };
     const Layer expand({1, 10, channels}, image(10), image(channels));
-    const Layer spread({channels, 1, 1, {{{}, {5}, {3}}}}, image(channels), image(channels));
+    const Layer spread({channels, 1, 1, {{{}, {5}, {taps}}}}, image(channels), image(channels));
     const Layer project({1, channels, 10}, image(channels), image(10));
     const Floats input = random_floats(size * size * 10);
     const Floats expected = project.run(spread.run(expand.run(input)));

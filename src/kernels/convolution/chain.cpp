@@ -18,14 +18,17 @@ namespace {
 
 using Stages = std::span<const ChainStage>;
 
-constexpr int64_t kBandFloats = 32 << 10;
-
 constexpr int64_t kFewestBandPixels = 64;
 
 // At most one row in so many is computed twice. A longer chain has more to gain.
 constexpr int64_t kRowsPerRepeat = 10;
 constexpr int64_t kLongChainRowsPerRepeat = 6;
 constexpr int64_t kFewestUnevenRows = 8;
+
+// The second-level cache is larger where there is AVX-512.
+int64_t band_floats() {
+  return active_isa() == Isa::kAvx512 ? 64 << 10 : 32 << 10;
+}
 
 struct Rows {
   int64_t begin = 0;
@@ -115,7 +118,8 @@ class Chain {
       floats = std::max(floats, checked_multiply(rows, row_floats(i)));
     }
     const int64_t row_pixels = result_.pixels() / result_.batch.size / result_.axes[axis_].size;
-    band_rows_ = std::max(kBandFloats / floats, ceil_div(kFewestBandPixels, row_pixels * rows));
+    band_rows_ = std::max(band_floats() / floats, ceil_div(kFewestBandPixels, row_pixels * rows));
+    if (band_rows_ > 1) band_rows_ = round_up(band_rows_, 2);  // Depthwise tiles may have two rows.
   }
 
   // Into how many strips to cut each image; 0 if they would not pay.
@@ -149,7 +153,7 @@ class Chain {
     Windows windows;
     for (int i = 0; i < last_; ++i) windows[i].data = memory.as<float>() + offsets[i + 1];
     const int64_t bands = ceil_div(rows.size(), band_rows_);
-    const int64_t step = ceil_div(rows.size(), bands);
+    const int64_t step = std::min(round_up(ceil_div(rows.size(), bands), 2), band_rows_);
     for (int64_t begin = rows.begin; begin < rows.end; begin += step) {
       compute(last_, image, {begin, std::min(begin + step, rows.end)}, windows);
     }

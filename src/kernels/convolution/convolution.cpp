@@ -41,6 +41,12 @@ void pack_depthwise(const FilterShape& shape, const WeightView& weights, float* 
   }
 }
 
+void run_depthwise(const DepthwiseFilter& filter, const ConvProblem& problem,
+                   const Threads& threads) {
+  if (active<DepthwisePairKernels>().try_convolve(filter, problem, threads)) return;
+  active<DepthwiseKernels>().convolve(filter, problem, nullptr, threads);
+}
+
 // Which form is best depends on the image, so a transformed filter is made when it is needed.
 class LazyWinogradWeights {
  public:
@@ -133,7 +139,7 @@ void Convolution::run(const ConvProblem& problem, const Threads& threads) const 
     convolve_first_layer(*filters_->direct, problem, threads);
   } else if (!filters_->direct) {
     const auto* weights = static_cast<const float*>(filters_->packed.data);
-    active<DepthwiseKernels>().convolve({shape(), weights}, problem, nullptr, threads);
+    run_depthwise({shape(), weights}, problem, threads);
   } else if (const std::optional<int> form = best_winograd_form(shape(), problem.to)) {
     const WinogradFilter filter(*filters_->direct, *form);
     filter.run(problem, filters_->winograd[*form].get(filter, problem.to, threads), threads);
@@ -152,7 +158,7 @@ void Convolution::run_slice(ConvProblem problem, int64_t first, int64_t count) c
   if (!filters_->direct) {
     DepthwiseFilter filter{shape(), static_cast<const float*>(filters_->packed.at(first).data)};
     filter.shape.groups = count;
-    return active<DepthwiseKernels>().convolve(filter, problem, nullptr, Threads(1));
+    return run_depthwise(filter, problem, Threads(1));
   }
   Panel panel = filters_->direct->panels()[first / slice_width()];
   panel.first_output = 0;

@@ -145,11 +145,13 @@ void DirectFilter::pack(const WeightView& source, void* packed, const Threads& t
   });
 }
 
-int64_t DirectFilter::block_pixels(int64_t pixels, int threads, int64_t tasks) const {
+int64_t DirectFilter::block_count(int64_t pixels, int threads, int64_t tasks) const {
   const bool small = packed_size() <= kCachedWeights;
   const int64_t inputs = shape_.groups * shape_.inputs + shape_.taps();
   const int64_t fewest = small ? kFewestBlockPixels : kFewestLargeBlockPixels;
-  const int64_t fitting = (small ? kSmallBlockInputs : kLargeBlockInputs) / inputs;
+  // Only a second panel would find the inputs of a small block in the first-level cache.
+  const bool rereads_inputs = small && panels_.size() > 1;
+  const int64_t fitting = (rereads_inputs ? kSmallBlockInputs : kLargeBlockInputs) / inputs;
   int64_t blocks = ceil_div(pixels, std::clamp(fitting, fewest, kMostBlockPixels));
   if (threads > 1) {
     // A few panels alone would not share out evenly.
@@ -158,7 +160,7 @@ int64_t DirectFilter::block_pixels(int64_t pixels, int threads, int64_t tasks) c
   }
   // Threads keep to their own pixels, and so to their own caches, from one layer to the next.
   if (pixels >= threads * fewest) blocks = round_up(blocks, threads);
-  return round_up(ceil_div(pixels, blocks), tile_pixels_);
+  return std::min(blocks, ceil_div(pixels, tile_pixels_));
 }
 
 void DirectFilter::run(const ConvProblem& given, const Threads& threads) const {
@@ -169,16 +171,20 @@ void DirectFilter::run(const ConvProblem& given, const Threads& threads) const {
   const auto wanted_tasks = static_cast<int64_t>(
       std::clamp<double>(work / kTaskMultiplications, 1, threads.count() * kTasksPerThread));
   const Threads team(wanted_tasks > 1 ? threads.count() : 1);
-  const int64_t block = block_pixels(pixels, team.count(), wanted_tasks);
-  const int64_t blocks = ceil_div(pixels, block);
+  const int64_t blocks = block_count(pixels, team.count(), wanted_tasks);
   // Each task that shares a block would stage it again.
-  const bool has_enough =
-      team.count() == 1 || (problem.prologue != nullptr && blocks >= int64_t{2} * team.count());
+  const bool shares_out = blocks % team.count() == 0 || blocks >= int64_t{2} * team.count();
+  const bool has_enough = team.count() == 1 || (problem.prologue != nullptr && shares_out);
   const int64_t parts =
       has_enough ? 1 : std::min(ceil_div(wanted_tasks, blocks), std::ssize(panels_));
+  // Blocks differ by at most a tile, and only the last has a short one.
+  const int64_t tiles = std::max(pixels / tile_pixels_, blocks);
+  const auto start_of = [&](int64_t block) {
+    return block == blocks ? pixels : tiles * block / blocks * tile_pixels_;
+  };
   team.for_each(blocks * parts, [&](int64_t task) {
-    const int64_t begin = task / parts * block;
-    const int64_t end = std::min(begin + block, pixels);
+    const int64_t begin = start_of(task / parts);
+    const int64_t end = start_of(task / parts + 1);
     const std::span<const Panel> panels = share_of(panels_, task % parts, parts);
     if (problem.prologue != nullptr) return run_staged_block(problem, begin, end, panels);
     run_block(problem, begin, end, panels);

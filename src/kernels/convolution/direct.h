@@ -44,7 +44,7 @@ class DirectFilter {
  private:
   void run_staged_block(const ConvProblem& problem, int64_t begin, int64_t end,
                         std::span<const Panel> panels) const;
-  int64_t block_pixels(int64_t pixels, int threads, int64_t tasks) const;
+  int64_t block_count(int64_t pixels, int threads, int64_t tasks) const;
 
   FilterShape shape_;
   bool by_dot_products_;

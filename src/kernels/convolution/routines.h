@@ -16,6 +16,10 @@ inline const void* advanced(const void* address, int64_t bytes) {
   return reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(address) + bytes);
 }
 
+constexpr int most_tile_vectors(int registers) {
+  return registers == 32 ? 4 : 3;
+}
+
 // The pixels of a register tile that is `vectors` wide, leaving registers for the operands.
 constexpr int tile_pixels(int registers, int vectors) {
   return std::min(kMostTilePixels, (registers - vectors - 1) / vectors);
@@ -107,6 +111,13 @@ struct DirectConvKernels {
   void (*stage)(const StagedRows& rows);
 };
 
+struct ShallowProductKernels {
+  // One of a product's tiles, which has the most pixels for its width. The weights are float32, and
+  // the product covers the whole depth. Each step fetches a line, `next_step` bytes after the last.
+  void (*multiply)(const PanelProduct& product, const PixelTile& tile, const void* next,
+                   int64_t next_step);
+};
+
 // Also for groups of a power of two channels, in and out, that share vectors.
 struct DepthwiseFilter {
   FilterShape shape;
@@ -118,6 +129,12 @@ struct DepthwiseKernels {
   // `codes` is null for floats.
   void (*convolve)(const DepthwiseFilter& filter, const ConvProblem& problem,
                    const DepthwiseCodes* codes, const Threads& threads);
+};
+
+struct DepthwisePairKernels {
+  // Does nothing, and returns false, unless the problem suits tiles of two rows.
+  bool (*try_convolve)(const DepthwiseFilter& filter, const ConvProblem& problem,
+                       const Threads& threads);
 };
 
 // Winograd's algorithm along one axis: a tile has `points` inputs, and takes as many products.

@@ -9,7 +9,7 @@ HWY_BEFORE_NAMESPACE();
 namespace azl::kernels::AZL_TARGET {
 namespace {
 
-constexpr int kMostVectors = kRegisters == 32 ? 4 : 3;
+constexpr int kMostVectors = most_tile_vectors(kRegisters);
 
 constexpr bool kWidensCheaply = kIsa == Isa::kAvx512 || kIsa == Isa::kAvx2 || kIsa == Isa::kNeon;
 
@@ -88,7 +88,15 @@ void multiply_panel(const PanelProduct& product) {
     const int64_t lines = product.weights.dtype == DType::kFloat32 ? 2 : 1;
     prefetch.step = std::min(ceil_div(product.next_bytes, steps), lines * kCacheLine);
   }
+  const bool is_shallow = product.begin == 0 && product.end == product.depth &&
+                          product.weights.dtype == DType::kFloat32 && prefetch.step <= kCacheLine;
   for (const PixelTile& tile : product.tiles) {
+    if (is_shallow && tile.pixels == kMostPixels) {
+      table_for<ShallowProductKernels, kIsa>().multiply(product, tile, prefetch.start,
+                                                        prefetch.step);
+      prefetch.start = advanced(prefetch.start, tile.repeats * product.depth * prefetch.step);
+      continue;
+    }
     auto* multiply = multiply_tile<1, kVectors>;
     if (tile.pixels > 1) {
       with_count<kMostPixels / 2>(tile.pixels / 2, [&](auto pairs) HWY_ATTR {

@@ -120,6 +120,8 @@ void pool(const PoolRow<T>& row) {
   }
 }
 
+constexpr int64_t kBlockFloats = 2048;
+
 // Every `stride`th element, where that is 1 or 2.
 HWY_INLINE Floats load_spaced(const float* source, [[maybe_unused]] int64_t stride) {
 #if HWY_TARGET != HWY_SCALAR
@@ -128,12 +130,90 @@ HWY_INLINE Floats load_spaced(const float* source, [[maybe_unused]] int64_t stri
   return load(source);
 }
 
+template <bool kSum>
+constexpr float kNothing = kSum ? 0 : -kInfinity;
+
+// y[i] is the sum, or the largest, of x[i + k * step] for each k below `count`.
+template <bool kSum>
+HWY_INLINE void reduce_spaced(const float* x, int64_t count, int64_t step, float* y, int64_t size) {
+  const auto visit = [=](const auto& add) HWY_ATTR {
+    for (int64_t k = 0; k < count; ++k) add(x + k * step, 1);
+  };
+  const auto combine = [](Floats total, Floats values, float /*weight*/) HWY_ATTR {
+    return kSum ? hn::Add(total, values) : maximum(total, values);
+  };
+  const auto unchanged = [](Floats total) HWY_ATTR { return total; };
+  accumulate(FloatTag(), splat(kNothing<kSum>), visit, combine, unchanged, y, size);
+}
+
+// Stores the outputs of a row from `column` on.
+template <bool kSum>
+HWY_INLINE void store_pooled(Floats total, const PoolPlane& plane, int64_t row, int64_t column) {
+  const int64_t width = std::ssize(plane.column_divisors);
+  const Floats divisor = splat(static_cast<float>(plane.rows[row].divisor));
+  const float* divisors = &plane.column_divisors[column];
+  float* y = plane.y + row * width + column;
+  const int64_t lanes = width - column;
+  if (lanes >= kLanes) {
+    return store(kSum ? hn::Div(total, hn::Mul(divisor, load(divisors))) : total, y);
+  }
+  if (kSum) total = hn::Div(total, hn::Mul(divisor, load_partial_or(splat(1), divisors, lanes)));
+  store_partial(total, y, lanes);
+}
+
+// Reduces the input rows under each of `rows`. Those whose windows lie one row apart go together.
+template <bool kSum>
+HWY_INLINE void reduce_rows(const PoolPlane& plane, std::span<const PoolReach> rows, float* y) {
+  const int64_t width = plane.input_width;
+  const auto follows = [&](size_t i) {
+    return rows[i].count == rows[i - 1].count && rows[i].first == rows[i - 1].first + 1;
+  };
+  for (size_t begin = 0, end = 1; begin < rows.size(); begin = end++) {
+    while (end < rows.size() && follows(end)) ++end;
+    reduce_spaced<kSum>(plane.x + rows[begin].first * width, rows[begin].count, width,
+                        y + begin * width, static_cast<int64_t>(end - begin) * width);
+  }
+}
+
+// Short rows would leave many lanes empty at every tap. So both passes run over a block of rows as
+// one array, with a copy between them that adds the padding. The windows are one column apart.
+template <bool kSum>
+HWY_FLATTEN void pool_short_rows(const PoolPlane& shared) {
+  const PoolPlane plane = shared;  // A copy that no store can alias.
+  const int64_t width = std::ssize(plane.column_divisors);
+  const int64_t length = width + plane.size - 1;
+  const int64_t before = std::min(plane.before, length);
+  const int64_t inputs = std::min(plane.input_width, length - before);
+  const int64_t longest = std::max(length, plane.input_width);
+  const int64_t block = std::min(ceil_div(kBlockFloats, longest), std::ssize(plane.rows));
+  const int64_t room = round_up(block * longest, kLanes) + kLanes;
+  const Scratch memory(2 * room * sizeof(float));
+  float* lines = memory.as<float>();
+  float* totals = lines + room;
+  for (int64_t i = 0; i < room; i += kLanes) store(splat(kNothing<kSum>), lines + i);
+  for (int64_t first = 0; first < std::ssize(plane.rows); first += block) {
+    const int64_t count = std::min(block, std::ssize(plane.rows) - first);
+    reduce_rows<kSum>(plane, plane.rows.subspan(first, count), totals);
+    for (int64_t column = 0; column < inputs; column += kLanes) {
+      const int64_t lanes = std::min<int64_t>(kLanes, inputs - column);
+      for (int64_t row = 0; row < count; ++row) {
+        store_partial(load(totals + row * plane.input_width + column),
+                      lines + row * length + before + column, lanes);
+      }
+    }
+    reduce_spaced<kSum>(lines, plane.size, 1, totals, (count - 1) * length + width);
+    for (int64_t column = 0; column < width; column += kLanes) {
+      for (int64_t row = 0; row < count; ++row) {
+        store_pooled<kSum>(load(totals + row * length + column), plane, first + row, column);
+      }
+    }
+  }
+}
+
 // The input rows under each output row are reduced to one padded line, and then the windows along
 // it. Several lines are made first, as a load that straddles two recent stores would wait for them.
 template <bool kSum>
-HWY_FLATTEN void pool_plane(const PoolPlane& shared) {
-  constexpr int64_t kBlockFloats = 2048;
-  constexpr float kNothing = kSum ? 0 : -kInfinity;
+HWY_FLATTEN void pool_long_rows(const PoolPlane& shared) {
   const PoolPlane plane = shared;  // A copy that no store can alias.
   const int64_t width = std::ssize(plane.column_divisors);
   const int64_t length = round_up(round_up(width, kLanes) * plane.stride + plane.size, kLanes);
@@ -142,42 +222,33 @@ HWY_FLATTEN void pool_plane(const PoolPlane& shared) {
   const int64_t inputs = std::min(plane.input_width, length - before);
   const Scratch memory(block * length * sizeof(float));
   float* lines = memory.as<float>();
-  for (int64_t i = 0; i < block * length; i += kLanes) store(splat(kNothing), lines + i);
-  const auto combine = [](Floats total, Floats x, float /*weight*/)
-                           HWY_ATTR { return kSum ? hn::Add(total, x) : maximum(total, x); };
-  const auto unchanged = [](Floats total) HWY_ATTR { return total; };
+  for (int64_t i = 0; i < block * length; i += kLanes) store(splat(kNothing<kSum>), lines + i);
   for (int64_t first = 0; first < std::ssize(plane.rows); first += block) {
     const int64_t count = std::min(block, std::ssize(plane.rows) - first);
     for (int64_t row = 0; row < count; ++row) {
       const PoolReach reach = plane.rows[first + row];
-      const auto visit = [&](const auto& add) HWY_ATTR {
-        for (int64_t k = 0; k < reach.count; ++k)
-          add(plane.x + (reach.first + k) * plane.input_width, 1);
-      };
-      accumulate(FloatTag(), splat(kNothing), visit, combine, unchanged,
-                 lines + row * length + before, inputs);
+      reduce_spaced<kSum>(plane.x + reach.first * plane.input_width, reach.count, plane.input_width,
+                          lines + row * length + before, inputs);
     }
     for (int64_t row = 0; row < count; ++row) {
-      const Floats divisor = splat(static_cast<float>(plane.rows[first + row].divisor));
-      float* y = plane.y + (first + row) * width;
       for (int64_t column = 0; column < width; column += kLanes) {
         const float* taps = lines + row * length + column * plane.stride;
-        const int64_t lanes = std::min<int64_t>(kLanes, width - column);
         Floats total = load_spaced(taps, plane.stride);
         for (int64_t k = 1; k < plane.size; ++k) {
-          total = combine(total, load_spaced(taps + k, plane.stride), 1);
+          const Floats x = load_spaced(taps + k, plane.stride);
+          total = kSum ? hn::Add(total, x) : maximum(total, x);
         }
-        const float* divisors = &plane.column_divisors[column];
-        if (lanes == kLanes) {
-          store(kSum ? hn::Div(total, hn::Mul(divisor, load(divisors))) : total, y + column);
-          continue;
-        }
-        if (kSum)
-          total = hn::Div(total, hn::Mul(divisor, load_partial_or(splat(1), divisors, lanes)));
-        store_partial(total, y + column, lanes);
+        store_pooled<kSum>(total, plane, first + row, column);
       }
     }
   }
+}
+
+template <bool kSum>
+void pool_plane(const PoolPlane& plane) {
+  constexpr int64_t kLongestShortRow = 32;
+  const bool is_short = plane.stride == 1 && plane.input_width <= kLongestShortRow;
+  (is_short ? pool_short_rows<kSum> : pool_long_rows<kSum>)(plane);
 }
 
 // The sum of `term(pixel)` over the pixels, in four independent chains.

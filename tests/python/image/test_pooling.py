@@ -16,6 +16,9 @@ WINDOWS = [
     ((1, 16, 9, 9), {"kernel_shape": [2, 3], "dilations": [3, 2], "pads": [1, 0, 1, 2]}),
     ((1, 5, 7, 6), {"kernel_shape": [3, 2], "strides": [2, 2], "auto_pad": "SAME_LOWER"}),
     ((1, 33, 7, 7), {"kernel_shape": [7, 7]}),
+    ((1, 2, 150, 30), {"kernel_shape": [4, 5], "pads": [3, 4, 0, 1]}),
+    ((1, 2, 21, 17), {"kernel_shape": [3, 2], "strides": [2, 1], "pads": [1, 0, 2, 1]}),
+    ((1, 2, 6, 45), {"kernel_shape": [3, 3], "pads": [1, 1, 1, 1]}),
     ((2, 4, 5, 6, 7), {"kernel_shape": [2, 3, 2], "strides": [2, 1, 2], "pads": [1, 1, 0] * 2}),
 ]
 POOLS = [

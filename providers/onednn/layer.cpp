@@ -5,6 +5,7 @@
 #include "cpu/fused_conv.h"
 #include "cpu/fused_matmul.h"
 #include "onednn/layer_builder.h"
+#include "onednn/minor_layers.h"
 #include "ops/matmul.h"
 #include "ops/norm.h"
 #include "ops/pool.h"
@@ -19,10 +20,6 @@ using cpu::FusedMatMul;
 
 constexpr int kMostSpatialAxes = 3;
 constexpr int kMostMatrixAxes = 6;
-
-void require_floats(Value x) {
-  if (!is_float(x.dtype())) throw Declined{formatted("it does not do this in {}", x.dtype())};
-}
 
 // oneDNN names the channels second, wherever they lie in memory.
 Layout image_layout(Value image, const Situation& situation) {
@@ -191,7 +188,8 @@ Layer choose_layer(const Node& node, const Situation& situation) {
   if (const auto* op = node.as<FusedIntegerProduct>()) return integer_layer(node, *op, situation);
   if (const auto* op = node.as<Pool>()) return pool_layer(node, *op, situation);
   if (const auto* op = node.as<Norm>()) return norm_layer(node, *op, situation);
-  throw Declined{"it runs only convolutions, matrix products, pools and layer norms"};
+  if (is_minor(node)) return make_minor_layer(node, situation);
+  throw Declined{formatted("it has no primitive for the step {}", node.op().name())};
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ struct Use {
 };
 
 struct Layer {
-  dnnl::primitive_desc description;
+  dnnl::primitive_desc description;  // Empty where the result is a copy of the one use.
   std::vector<Use> uses;
 
   // What the result's memory must hold beforehand, to be added to it.

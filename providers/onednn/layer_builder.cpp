@@ -36,6 +36,10 @@ bool is_reference(std::string_view implementation) {
 
 }  // namespace
 
+void require_floats(Value x) {
+  if (!is_float(x.dtype())) throw Declined{formatted("it does not do this in {}", x.dtype())};
+}
+
 Layout dense_layout(DType dtype, const Ints& dims, const Ints& order) {
   if (product(dims) == 0) throw Declined{"a tensor is empty"};
   const Ints strides = dense_strides(dims);
@@ -58,6 +62,11 @@ LayerBuilder::LayerBuilder(const Node& node, Layout plain_result, int column_axi
 
 void LayerBuilder::use(int role, Value value, const Layout& plain, const Layout& wanted) {
   layer_.uses.push_back({.role = role, .value = value, .plain = plain, .wanted = wanted});
+}
+
+void LayerBuilder::use(int role, Tensor literal, const Layout& layout) {
+  layer_.uses.push_back(
+      {.role = role, .literal = std::move(literal), .plain = layout, .wanted = layout});
 }
 
 Layout LayerBuilder::column_layout(DType dtype) const {
@@ -113,7 +122,7 @@ Layout LayerBuilder::add_integer_epilogue(const Fused& op) {
   if (terms.bias) add_columns(Function::binary_add, terms.bias);
   add_after_bias(terms);
   if (op.requantization) {
-    add_rounding(*op.requantization);
+    add_rounding(*op.requantization, op.is_in_steps);
     kernels::ByteCoding last = op.requantization->to;
     if (const Value addend = node.input(Fused::kAddend)) {
       const auto lowest = static_cast<float>((last.is_signed ? -128 : 0) - last.zero);
@@ -175,10 +184,15 @@ void LayerBuilder::add_linear(float scale, float shift) {
   if (shift != 0) add_scalar(Function::binary_add, shift);
 }
 
-// Gives the code less its zero point. A product with the reciprocal would round some ties wrongly.
-void LayerBuilder::add_rounding(const kernels::Requantization& how) {
-  add_clamp(how.low, how.high);
-  add_scalar(Function::binary_div, how.to.scale);
+// A product with the reciprocal would round some ties wrongly.
+void LayerBuilder::add_rounding(const kernels::Requantization& how, bool is_in_steps) {
+  layer_.hides_non_finite = true;
+  if (is_in_steps) {
+    add_clamp(how.low / how.to.scale, how.high / how.to.scale);
+  } else {
+    add_clamp(how.low, how.high);
+    add_scalar(Function::binary_div, how.to.scale);
+  }
   add_activation(steps_, Function::eltwise_round);
 }
 
@@ -225,6 +239,10 @@ Layer LayerBuilder::finish(dnnl::primitive_desc description, bool hides_non_fini
   const std::string_view implementation = description.impl_info_str();
   if (is_reference(implementation)) {
     throw Declined{formatted("it has only its reference code ({}) for this", implementation)};
+  }
+  // In version 2.6 it takes the wrong channel's operand of a post-op, where there are groups.
+  if (implementation.find("gemm_s8") != std::string::npos) {
+    throw Declined{formatted("its only code for this ({}) is unreliable", implementation)};
   }
   for (Use& use : layer_.uses) {
     if (use.wanted.is_zero()) use.wanted = description.query_md(dnnl::query::exec_arg_md, use.role);

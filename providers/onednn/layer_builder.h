@@ -7,6 +7,8 @@
 
 namespace azl::onednn {
 
+void require_floats(Value x);
+
 // Row-major memory, with the axes taken in `order` if one is given.
 Layout dense_layout(DType dtype, const Ints& dims, const Ints& order = {});
 
@@ -19,10 +21,17 @@ class LayerBuilder {
   LayerBuilder(const Node& node, Layout plain_result, int column_axis);
 
   void use(int role, Value value, const Layout& plain, const Layout& wanted = {});
+  void use(int role, Tensor literal, const Layout& layout);
 
   // Each adds post-ops, and returns the layout of the bias that the primitive itself is to add.
   Layout add_epilogue(const cpu::EpilogueTerms& terms, bool is_convolution);
   Layout add_integer_epilogue(const cpu::FusedIntegerProduct& op);
+
+  void add_function(const kernels::Activation& activation);
+  void add_linear(float scale, float shift);
+
+  // Gives the code less its zero point. Values that are `in_steps` have been divided by the scale.
+  void add_rounding(const kernels::Requantization& how, bool is_in_steps = false);
 
   Attributes attributes() const;
 
@@ -37,10 +46,7 @@ class LayerBuilder {
   void add_scalar(dnnl::algorithm function, float operand);
   bool add_once(dnnl::algorithm function, float alpha = 0, float beta = 0);
   void add_summand(Value value, float scale);
-  void add_function(const kernels::Activation& activation);
   void add_clamp(float low, float high);
-  void add_linear(float scale, float shift);
-  void add_rounding(const kernels::Requantization& how);
 
   const Node* node_;
   int column_axis_;

@@ -80,6 +80,10 @@ dnnl::primitive_desc layer_norm(const Layout& rows, float epsilon, dnnl::normali
   return describe<dnnl::layer_normalization_forward>(how, kInference, rows, epsilon, flags);
 }
 
+dnnl::primitive_desc softmax(const Layout& data, const Attributes& how) {
+  return describe<dnnl::softmax_forward>(how, kInference, data, 1);
+}
+
 #else
 
 using PoolingForward = dnnl::pooling_forward;
@@ -99,6 +103,11 @@ void expect_source_zero_point(dnnl::primitive_attr& attributes) {
 dnnl::primitive_desc layer_norm(const Layout& rows, float epsilon, dnnl::normalization_flags flags,
                                 const Attributes& how) {
   return describe<dnnl::layer_normalization_forward>(how, kInference, rows, rows, epsilon, flags);
+}
+
+dnnl::primitive_desc softmax(const Layout& data, const Attributes& how) {
+  return describe<dnnl::softmax_forward>(how, kInference, dnnl::algorithm::softmax_accurate, data,
+                                         data, 1);
 }
 
 #endif
@@ -122,6 +131,10 @@ dnnl::primitive_desc deconvolution(const Operands& x, const Sliding& window,
 
 dnnl::primitive_desc matrix_product(const Operands& x, const Attributes& how) {
   return describe<dnnl::matmul>(how, x.source, x.weights, x.bias, x.result);
+}
+
+dnnl::primitive_desc binary(dnnl::algorithm function, const Operands& x, const Attributes& how) {
+  return describe<dnnl::binary>(how, function, x.source, x.weights, x.result);
 }
 
 dnnl::primitive_desc pooling(dnnl::algorithm kind, const Operands& x, const Sliding& window,

@@ -60,4 +60,10 @@ dnnl::primitive_desc pooling(dnnl::algorithm kind, const Operands& x, const Slid
 dnnl::primitive_desc layer_norm(const Layout& rows, float epsilon, dnnl::normalization_flags flags,
                                 const Attributes& how);
 
+// Along the second axis.
+dnnl::primitive_desc softmax(const Layout& data, const Attributes& how);
+
+// The second operand is `weights`.
+dnnl::primitive_desc binary(dnnl::algorithm function, const Operands& x, const Attributes& how);
+
 }  // namespace azl::onednn

@@ -93,8 +93,8 @@ class Planner final : public Situation {
     return is_needed ? reordered(slot, use.wanted, use.wanted) : slot;
   }
 
-  void add(const Node& node) {
-    const Layer layer = make_layer(node, *this);
+  // Gives the slot of its result.
+  int add_primitive(const Layer& layer) {
     plan_.hides_non_finite = plan_.hides_non_finite || layer.hides_non_finite;
     Plan::Step step = {dnnl::primitive(layer.description)};
     for (const Use& use : layer.uses)
@@ -102,11 +102,19 @@ class Planner final : public Situation {
     if (const Layout scratch = layer.description.scratchpad_desc(); scratch.get_size() > 0) {
       step.arguments.push_back({DNNL_ARG_SCRATCHPAD, new_slot(), scratch});
     }
-    const Layout result = layer.description.dst_desc(0);
     const int slot = layer.summand ? slot_for_sum(*layer.summand) : new_slot();
-    step.arguments.push_back({DNNL_ARG_DST, slot, result});
+    step.arguments.push_back({DNNL_ARG_DST, slot, layer.description.dst_desc(0)});
     plan_.steps.push_back(std::move(step));
+    return slot;
+  }
 
+  void add(const Node& node) {
+    const Layer layer = make_layer(node, *this);
+    const bool is_copy = !layer.description;
+    const Use& source = layer.uses.front();
+    const Layout result = is_copy ? layer.plain_result : layer.description.dst_desc(0);
+    const int slot =
+        is_copy ? reordered(slot_for(source), source.wanted, result) : add_primitive(layer);
     for (const Value input : node.inputs()) {
       if (const auto found = stored_.find(input); found != stored_.end()) --found->second.uses_left;
     }

@@ -6,12 +6,14 @@
 #include "cpu/fused_matmul.h"
 #include "cpu/passes/fuse_quantized.h"
 #include "onednn/layer.h"
+#include "onednn/minor_layers.h"
 #include "onednn/openmp.h"
 #include "onednn/part.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
 #include "passes/rewrite.h"
 #include "runtime/plugin.h"
+#include "runtime/settings.h"
 #include "shape/analysis.h"
 
 namespace azl::onednn {
@@ -50,6 +52,7 @@ class DnnlProvider final : public PartProvider {
   }
 
   Refusal refuse(const Node& node, const CompileContext& context) const override {
+    if (is_minor(node) && context.settings->cpu_fallback) return "the CPU does it as well";
     const ThreadCount threads(context.threads);
     try {
       make_layer(node, TypicalRun());

@@ -149,3 +149,68 @@ def test_what_only_reference_code_serves_is_not_claimed(tmp_path):
     code = f"print(azolla.InferenceSession(path, providers={DNNL}).get_plan())"
     model = network("bfloat16", ml_dtypes.bfloat16)
     assert "call(" not in in_new_process(tmp_path, model, code, DNNL_MAX_CPU_ISA="AVX2")
+
+
+CHANNELS = {"v": normal(8), "w": normal(8, 8, 3, 3) / 8, "m": normal(8, 8), "low": f32(-1)}
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "y = Conv(x, w, v)",
+        "y = ConvTranspose(x, w)",
+        "y = MaxPool<kernel_shape=[2,2]>(x)",
+        "y = GlobalAveragePool(x)",
+        "y = GlobalMaxPool(x)",
+        "a = Abs(v)  y = BatchNormalization(x, v, v, v, a)",
+        "y = InstanceNormalization(x, v, v)",
+        "t = Transpose<perm=[0,1,3,2]>(x)  p = MatMul(x, t)  y = Softmax(p)",
+        "c = Clip(x, low)  s = Sub(c, x)  y = Sigmoid(s)",
+        """c = Conv(x, w, v)  r = Relu(c)  p = AveragePool<kernel_shape=[2,2]>(r)  t = Tanh(p)
+           g = GlobalAveragePool(t)  f = Flatten(g)  y = Gemm(f, m, v)""",
+    ],
+)
+def test_the_work_around_the_layers_needs_no_cpu(nodes):
+    model = parse(f"(float[N,8,9,7] x) => (y) {{ {nodes} }}", **CHANNELS)
+    session = without_fallback(model)
+    x = normal(2, 8, 9, 7)
+    compare(session, model, x)
+    x[1, 2, 3, 4] = np.nan
+    compare(session, model, x)
+
+
+@pytest.mark.parametrize("code", [np.uint8, np.int8])
+@pytest.mark.parametrize("activation", ["Identity(p)", "Relu(p)", "Clip(p, low, high)", "Tanh(p)"])
+@pytest.mark.parametrize("product", ["Conv<pads=[1,1,1,1]>(d, v, bias)", "MatMul(d, v)"])
+def test_quantised_layers(product, activation, code):
+    """The scales are powers of two, so only a tanh can round otherwise than on the CPU."""
+    shape = (8, 8, 3, 3) if product.startswith("Conv") else (7, 20)
+    model = parse(
+        f"""(float[N,8,9,7] x) => (y) {{
+            q = QuantizeLinear(x, scale, zero)  d = DequantizeLinear(q, scale, zero)
+            v = DequantizeLinear(w, fine)  p = {product}  a = {activation}
+            r = QuantizeLinear(a, scale, zero)  y = DequantizeLinear(r, scale, zero) }}""",
+        w=(normal(*shape) * 30).astype(np.int8),
+        bias=np.round(normal(8) * 4) / 4,
+        scale=f32(2**-5),
+        fine=f32(2**-8),
+        zero=code(100),
+        low=f32(-0.5),
+        high=f32(0.75),
+    )
+    tolerance = 2**-5 if activation.startswith("Tanh") else 0
+    compare(load(model, providers=DNNL), model, normal(2, 8, 9, 7), tolerance)
+
+
+@pytest.mark.parametrize("outputs", [16, 21, 48])
+def test_quantised_groups_of_any_size(outputs):
+    model = parse(
+        """(uint8[2,9,5,6] x) => (y) {
+            y = QLinearConv<group=3>(x, scale, zero, w, scales, zeros, scale, zero) }""",
+        w=(normal(3 * outputs, 3, 3, 3) * 30).astype(np.int8),
+        scales=f32(2.0 ** -(7 + np.arange(3 * outputs) % 5)),
+        zeros=np.zeros(3 * outputs, np.int8),
+        scale=f32(2**-5),
+        zero=np.uint8(100),
+    )
+    compare(load(model, providers=DNNL), model, (normal(2, 9, 5, 6) * 20 + 100).astype(np.uint8))

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/regions/kernel.h"
 #include "ops/view.h"
 #include "passes/rewrite.h"
 #include "runtime/settings.h"
@@ -11,6 +12,11 @@ namespace {
 
 // A tensor of at most this many elements lies in the first-level cache, however it is read.
 constexpr int64_t kLargestUncopied = 1024;
+
+// The code takes a few nanoseconds to begin a row. On many rows shorter than this, the CPU's tiles,
+// which run across rows, are several times faster.
+constexpr int64_t kLeastRowLength = 40;
+constexpr int64_t kLeastTiledRows = 32;
 
 bool is_transposed(Value value) {
   constexpr int64_t kFarStride = 4;
@@ -22,21 +28,40 @@ bool is_transposed(Value value) {
   return false;
 }
 
+// What the code does at a stretch. Rows of static size share its vectors.
+Dim row_length_of(const Nest& nest) {
+  const Shape shape = with_merged_axes(nest).shape;
+  return shape.back().is_static() ? product(DimSpan(shape).last(2)) : shape.back();
+}
+
 CompiledRegion compiled_region(const Node& node, CodeStore::Result result) {
   const std::string details = node.op().describe();
-  return {std::move(result.code), std::move(result.sizes), node.types(),
-          details.empty() ? std::string(node.op().name()) : details};
+  CompiledRegion compiled = {std::move(result.code), std::move(result.sizes), node.types(),
+                             details.empty() ? std::string(node.op().name()) : details};
+  const Nest nest = std::get<Nest>(plan_region(node).steps.front());
+  const Dim length = row_length_of(nest);
+  if (length.lowest() < kLeastRowLength && length != product(nest.shape) &&
+      !nest.instructions.empty()) {
+    compiled.tiled = region_of(node);
+    compiled.row_length = length;
+  }
+  return compiled;
 }
 
 class RegionKernel final : public Kernel {
  public:
-  explicit RegionKernel(const Node& node)
-      : code_(node.as<CompiledRegion>()->code), size_count_(node.op().parameters().size()) {}
+  RegionKernel(const CompiledRegion& op, ValueSpan operands)
+      : code_(op.code),
+        size_count_(op.sizes.size()),
+        tiled_(op.tiled ? cpu::make_region_kernel(*op.tiled, operands) : nullptr) {}
 
-  // An element is read before its results are written.
-  bool may_overwrite(size_t /*operand*/) const override { return true; }
+  // The code reads an element before it writes its results.
+  bool may_overwrite(size_t operand) const override {
+    return !tiled_ || tiled_->may_overwrite(operand);
+  }
 
   void run(const KernelCall& call) const override {
+    if (tiled_ && has_many_short_rows(call)) return tiled_->run(call);
     const size_t slots = kFixedSlotCount + call.input_count() + call.output_count() + size_count_;
     const Scratch memory(slots * sizeof(int64_t));
     int64_t* slot = memory.as<int64_t>() + kFixedSlotCount;
@@ -47,11 +72,23 @@ class RegionKernel final : public Kernel {
   }
 
  private:
+  bool has_many_short_rows(const KernelCall& call) const {
+    const int64_t length = call.parameter(size_count_);
+    return length < kLeastRowLength && call.output().count >= kLeastTiledRows * length;
+  }
+
   std::shared_ptr<const Code> code_;
   size_t size_count_;
+  KernelPointer tiled_;
 };
 
 }  // namespace
+
+Shape CompiledRegion::parameters() const {
+  Shape all = sizes;
+  all.push_back(row_length);
+  return all;
+}
 
 // The CPU's blocked copies are the better ones, so copies are compiled only if it may not step in.
 bool is_offered_region(const Node& node, const CodeStore& store, const CompileContext& context) {
@@ -103,7 +140,7 @@ Graph compile_regions(const Graph& lowered, const CodeStore& store, const Compil
 }
 
 KernelPointer make_region_kernel(const Node& node) {
-  return std::make_unique<RegionKernel>(node);
+  return std::make_unique<RegionKernel>(*node.as<CompiledRegion>(), node.inputs());
 }
 
 Graph copy_transposed_operands(const Graph& graph, FunctionRef<bool(Value)> is_worth_copying) {

@@ -15,8 +15,12 @@ struct CompiledRegion {
   Types results;
   std::string description;
 
+  // What it does, if its rows may turn out too short for the code; and how long they are.
+  std::optional<Region> tiled;
+  Dim row_length;
+
   Types infer(Graph& /*graph*/, ValueSpan /*inputs*/) const { return results; }
-  Shape parameters() const { return sizes; }
+  Shape parameters() const;
   std::string describe() const { return description; }
   bool operator==(const CompiledRegion&) const = default;
 };

@@ -7,6 +7,7 @@
 #include "base/user_folders.h"
 #include "cpu/provider.h"
 #include "ir/remarks.h"
+#include "ops/control_flow.h"
 #include "passes/pipeline.h"
 #include "runtime/partition.h"
 #include "runtime/program.h"
@@ -109,15 +110,32 @@ std::string_view Pipeline::provider_of(const Node& node) const {
   return provider != nullptr ? provider->name() : kCpuProviderName;
 }
 
-void Pipeline::refuse_fallback(const Node& node) const {
+std::string Pipeline::refusals_of(const Node& node) const {
   std::string reasons;
   for (const auto& provider : providers_) {
     if (const Refusal why = provider->refuse(node, context_)) {
       reasons += formatted("; {} does not take it: {}", provider->name(), *why);
     }
   }
-  fail(ErrorCode::kUnsupported, "it would run on the CPU, which {} forbids{}", kNoFallbackKey,
-       reasons);
+  return reasons;
+}
+
+KernelPointer Pipeline::make_cpu_kernel(KernelSetup& setup) const {
+  const Node& node = setup.node();
+  if (settings_.cpu_fallback) return cpu::make_table_kernel(setup);
+  if (!is_bookkeeping(node)) {
+    fail(ErrorCode::kUnsupported, "it would run on the CPU, which {} forbids{}", kNoFallbackKey,
+         refusals_of(node));
+  }
+  try {
+    return cpu::make_table_kernel(setup);
+  } catch (const Error& error) {
+    // A node of a body would not be at fault if a provider had taken the whole loop.
+    const bool was_offered = node.as<Loop>() != nullptr && !kernel_providers_.empty();
+    if (!was_offered || error.code() != ErrorCode::kUnsupported) throw;
+    fail(ErrorCode::kUnsupported, "its body is run step by step{}. There, {}", refusals_of(node),
+         std::string_view(error.what()));
+  }
 }
 
 ExecutablePointer Pipeline::compile(const Graph& graph) const {
@@ -139,8 +157,7 @@ ExecutablePointer Pipeline::compile(const Graph& graph) const {
       makers[kernel.get()] = provider_of(setup.node());
       return kernel;
     }
-    if (!settings_.cpu_fallback && !is_bookkeeping(setup.node())) refuse_fallback(setup.node());
-    return cpu::make_table_kernel(setup);
+    return make_cpu_kernel(setup);
   };
   Schedule schedule = make_schedule(lowered, context_, make_kernel);
   for (Step& step : schedule.steps) {

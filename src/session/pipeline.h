@@ -34,7 +34,8 @@ class Pipeline final : public Compiler {
  private:
   void add_provider(std::unique_ptr<const Provider> provider);
   const KernelProvider* kernel_provider_of(const Node& node) const;
-  void refuse_fallback(const Node& node) const;
+  std::string refusals_of(const Node& node) const;
+  KernelPointer make_cpu_kernel(KernelSetup& setup) const;
 
   // Declared first, as what it has packed may be freed through them.
   std::vector<std::unique_ptr<const Provider>> providers_;  // Those ahead of the CPU.

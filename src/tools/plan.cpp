@@ -8,6 +8,7 @@
 #include "passes/rewrite.h"
 #include "runtime/partition.h"
 #include "session/loaded_model.h"
+#include "session/plugins.h"
 
 namespace azl::tools {
 namespace {
@@ -47,7 +48,9 @@ class PlanDescription {
                         {"provider", runs_as_kernel(*node) ? Json(provider) : Json()},
                         {"depth", depth},
                         {"nodes", describe_origin(node->origin())}});
-      add_inner_graphs(*node, depth + 1);
+      // Any other provider runs a loop, body and all, as one kernel.
+      const bool is_one_kernel = node->as<Loop>() != nullptr && provider != kCpuProviderName;
+      if (!is_one_kernel) add_inner_graphs(*node, depth + 1);
     }
     steps_.push_back({{"operator", "return"},
                       {"text", return_text(graph)},

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <limits>
 
-#include "jit/loops/program.h"
+#include "jit/loops/trips.h"
 #include "jit/loops/variance.h"
 #include "ops/control_flow.h"
 #include "shape/analysis.h"
@@ -28,28 +28,18 @@ int64_t single_integer(const TensorView& view) {
   return value;
 }
 
-[[noreturn]] void blame(const Origin& origin, std::string message) {
-  Error error(ErrorCode::kRunFailed, std::move(message));
-  error.locate(origin_text(origin));
-  throw Error(std::move(error));
-}
-
 // Makes at least one trip.
-class LoopRun final : public Invocation {
+class LoopRun {
  public:
-  LoopRun(const LoopProgram& program, const KernelCall& call, int64_t trips, int64_t* frame)
-      : Invocation(frame, call.threads()),
-        program_(program),
+  LoopRun(const LoopProgram& program, const KernelCall& call, int64_t trips)
+      : program_(program),
         call_(call),
         trips_(trips),
-        frame_(frame),
-        registers_(program.sizes.initial_registers()),
+        state_{program.frame, program.sizes.initial_registers()},
         stacks_(program.slices.size()) {
-    frame[kConditionSlot] = 1;
-    frame[program.input_slots[0]] = to_slot(frame + kTripSlot);
-    frame[program.input_slots[1]] = to_slot(frame + kConditionSlot);
+    frame_[kConditionSlot] = 1;
     for (size_t i = kFirstState; i < call.input_count(); ++i) {
-      frame[program.input_slots[i]] = to_slot(call.input(i).data);
+      frame_[program.input_slots[i]] = to_slot(call.input(i).data);
     }
   }
 
@@ -86,7 +76,7 @@ class LoopRun final : public Invocation {
   }
 
   void run_while_sizes_hold() {
-    evaluate_sizes();
+    bind_sizes();
     const Tensor temporaries = allocate_temporaries();
     packed_.assign(program_.products.size(), {});
     std::vector<Tensor> buffers;
@@ -100,7 +90,7 @@ class LoopRun final : public Invocation {
       keeps_sizes &= std::ranges::equal(buffers.back().dims(), input_dims(kFirstState + i));
     }
     check_slices();
-    make_trips(keeps_sizes ? trips_ : trip() + 1);
+    run_stretches(keeps_sizes ? trips_ : trip() + 1);
 
     states_.resize(program_.next_states.size());
     for (size_t i = 0; i < states_.size(); ++i) {
@@ -110,11 +100,11 @@ class LoopRun final : public Invocation {
     }
   }
 
-  void evaluate_sizes() {
+  void bind_sizes() {
     for (const LoopProgram::Symbol& symbol : program_.symbols) {
       registers_[symbol.value] = input_dims(symbol.input)[symbol.axis];
     }
-    program_.sizes.run_entry(registers_.data());
+    evaluate_sizes(program_, state_);
     const auto value_of = [&](const Dim& symbol) -> std::optional<Dim> {
       const std::optional<int> index = program_.sizes.find(symbol);
       return index ? std::optional<Dim>(registers_[*index]) : std::nullopt;
@@ -125,8 +115,6 @@ class LoopRun final : public Invocation {
         return substitute(size, value_of).value_or(size);
       }));
     }
-    int64_t* slot = frame_ + program_.frame.size();
-    for (const int size : program_.frame_sizes) *slot++ = registers_[size];
   }
 
   Tensor allocate_temporaries() {
@@ -173,7 +161,7 @@ class LoopRun final : public Invocation {
     }
   }
 
-  void make_trips(int64_t limit) {
+  void run_stretches(int64_t limit) {
     frame_[kIsPreparedSlot] = 0;
     int64_t stretch = 1;
     do {
@@ -182,29 +170,18 @@ class LoopRun final : public Invocation {
       frame_[kLimitSlot] = trip() + std::min(stretch, std::min(limit, stack_rows_) - trip());
       const bool is_whole_stretch = frame_[kLimitSlot] - trip() == stretch;
       const Clock::time_point start = Clock::now();
-      report(run(program_.code->entry()));
+      make_trips(program_, state_, packed_, call_.threads());
       frame_[kIsPreparedSlot] = 1;
       if (is_whole_stretch && Clock::now() - start < kShortCall) stretch *= kCallGrowth;
     } while (goes_on(limit));
   }
 
-  void report(int64_t status) const {
-    for (const LoopProgram::PickedAxis& pick : program_.picks) {
-      if (status != kFirstBadPick + pick.slot) continue;
-      blame(pick.origin, formatted("index {} is out of range for an axis of size {}",
-                                   frame_[kBadIndexSlot], registers_[pick.length]));
-    }
-  }
-
-  void multiply(int64_t product) override {
-    program_.products[product].run({frame_, registers_.data(), call_.threads(), packed_[product]});
-  }
-
   const LoopProgram& program_;
   const KernelCall& call_;
   int64_t trips_;
-  int64_t* frame_;
-  Ints registers_;
+  LoopState state_;
+  Ints& frame_ = state_.frame;
+  Ints& registers_ = state_.registers;
   std::vector<Tensor> states_;  // Empty before the first trip.
   std::vector<Tensor> stacks_;
   int64_t stack_rows_ = 0;
@@ -225,9 +202,7 @@ class LoopKernel final : public Kernel {
     if (trips <= 0 || (call.has_input(1) && single_integer(call.input(1)) == 0)) {
       return make_no_trip(call);
     }
-    Ints frame = program_.frame;
-    frame.resize(frame.size() + program_.frame_sizes.size());
-    LoopRun(program_, call, trips, frame.data()).run_to_end();
+    LoopRun(program_, call, trips).run_to_end();
   }
 
  private:

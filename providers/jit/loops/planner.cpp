@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "ir/basic_ops.h"
+#include "jit/loops/bands.h"
 #include "jit/loops/body.h"
 #include "jit/loops/variance.h"
 #include "ops/control_flow.h"
@@ -222,7 +223,10 @@ class Planner {
 
 LoopPlan plan_loop(const Node& loop, bool optimize) {
   const bool heeds_condition = loop.input(1) && !is_counted(loop);
-  return Planner(lower_body(loop, optimize), loop.as<Loop>()->state_count).plan(heeds_condition);
+  LoopPlan plan =
+      Planner(lower_body(loop, optimize), loop.as<Loop>()->state_count).plan(heeds_condition);
+  cut_into_bands(plan);
+  return plan;
 }
 
 }  // namespace azl::jit

@@ -46,7 +46,7 @@ LoopProduct::LoopProduct(const LoopPlan::Product& product, DimProgram& sizes,
   const DimSpan outer = DimSpan(left.shape()).first(left.rank() - 1);
   const size_t batch_axes = right.rank() - 2;
   batches_ = sizes.add(azl::product(outer.first(batch_axes)));
-  rows_ = sizes.add(azl::product(outer.subspan(batch_axes)));
+  rows_ = sizes.add(azl::product(outer.subspan(batch_axes)) - product.skipped_rows);
   depth_ = sizes.add(right.dim(-2));
   columns_ = sizes.add(right.dim(-1));
   if (product.operands[1].slot < 0) {

@@ -1,5 +1,7 @@
 #include "jit/loops/program.h"
 
+#include <algorithm>
+
 #include "ir/basic_ops.h"
 #include "jit/loops/body.h"
 #include "ops/movement.h"
@@ -37,6 +39,17 @@ void add_sizes(const Graph& body, LoopProgram& program) {
   }
 }
 
+LoopProgram::BandSizes band_sizes(const LoopPlan& plan, const Bands& bands, DimProgram& sizes) {
+  LoopProgram::BandSizes result = {sizes.declare(bands.first), sizes.declare(bands.skipped),
+                                   sizes.add(bands.rows),      sizes.add(bands.work),
+                                   sizes.add(bands.weights),   registers_of(bands.margins, sizes)};
+  for (const auto& [slot, value] : plan.temporaries) {
+    if (std::ranges::find(bands.private_slots, slot) == bands.private_slots.end()) continue;
+    result.private_temporaries.push_back(array_of(slot, value, sizes));
+  }
+  return result;
+}
+
 }  // namespace
 
 LoopProgram::LoopProgram(const Node& loop, const LoopPlan& plan, const CodeStore::Result& compiled,
@@ -48,6 +61,7 @@ LoopProgram::LoopProgram(const Node& loop, const LoopPlan& plan, const CodeStore
       input_slots(plan.input_slots),
       state_slots(plan.plan.loop->states) {
   add_sizes(*plan.body, *this);
+  if (plan.bands) bands = band_sizes(plan, *plan.bands, sizes);
   frame_sizes = registers_of(compiled.sizes, sizes);
   for (const auto& [slot, value] : plan.constants) {
     constants.push_back(materialize(value, context, {.lasting = true, .aligned = true}));

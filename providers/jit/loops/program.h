@@ -39,6 +39,17 @@ struct LoopProgram {
     Origin origin;
   };
 
+  // Those of Bands.
+  struct BandSizes {
+    int first;
+    int skipped;
+    int rows;
+    int work;
+    int weights;
+    Registers margins;
+    std::vector<Array> private_temporaries;
+  };
+
   LoopProgram(const Node& loop, const LoopPlan& plan, const CodeStore::Result& compiled,
               const CompileContext& context);
 
@@ -60,6 +71,7 @@ struct LoopProgram {
   std::vector<Array> temporaries;
   std::vector<PickedAxis> picks;
   std::vector<LoopProduct> products;
+  std::optional<BandSizes> bands;
 };
 
 }  // namespace azl::jit

@@ -1,50 +1,15 @@
-#include <algorithm>
 #include <cstring>
 #include <numeric>
 
 #include "cpu/kernel_table.h"
-#include "cpu/regions/executor.h"
-#include "ir/basic_ops.h"
+#include "cpu/regions/kernel.h"
 #include "ops/bit_cast.h"
 
 namespace azl::cpu {
 namespace {
 
-// The element of a numeric or boolean literal that has just one, else null.
-const void* scalar_literal(Value value) {
-  const auto* literal = value.from<Constant>();
-  if (literal == nullptr || literal->tensor.count() != 1) return nullptr;
-  const bool has_compute_type = is_numeric(value.dtype()) || value.dtype() == DType::kBool;
-  return has_compute_type ? literal->tensor.data() : nullptr;
-}
-
-class RegionKernel final : public Kernel {
- public:
-  explicit RegionKernel(RegionProgram program) : program_(std::move(program)) {}
-
-  void run(const KernelCall& call) const override { run_region(program_, call); }
-
-  // The output must be written only when the rest of a tile's work is done, by an array function.
-  bool may_overwrite(size_t /*operand*/) const override {
-    const auto writer =
-        std::ranges::find(program_.steps, program_.first_output(), &RegionProgram::Step::result);
-    return program_.steps.end() - writer == 1 && writer->function != nullptr;
-  }
-
- private:
-  RegionProgram program_;
-};
-
-KernelPointer compile_region(const Region& region, KernelSetup& setup) {
-  std::vector<RegionInput> inputs;
-  for (const Value input : setup.node().inputs()) {
-    inputs.push_back({input.dtype(), scalar_literal(input)});
-  }
-  return std::make_unique<RegionKernel>(lower_region(region, inputs));
-}
-
 KernelPointer make_region(KernelSetup& setup) {
-  return compile_region(setup.op<Region>(), setup);
+  return make_region_kernel(setup.op<Region>(), setup.node().inputs());
 }
 
 KernelPointer make_single_instruction(KernelSetup& setup) {
@@ -53,7 +18,7 @@ KernelPointer make_single_instruction(KernelSetup& setup) {
   std::iota(operands.begin(), operands.end(), 0);
   const Region region{.instructions = {instruction_for(setup.node(), operands)},
                       .outputs = {count}};
-  return compile_region(region, setup);
+  return make_region_kernel(region, setup.node().inputs());
 }
 
 KernelPointer make_packed_cast(KernelSetup& setup) {

@@ -12,12 +12,10 @@ import numpy as np
 import onnx
 import pytest
 import support
-from jit_support import JIT, load_strictly, needs_llvm, run_on_cpu
+from jit_support import JIT, load_strictly, run_on_cpu
 
 import azolla
 from azolla.__main__ import PROGRAM
-
-pytestmark = needs_llvm
 
 IS_X86 = platform.machine() == "x86_64"
 needs_x86 = pytest.mark.skipif(not IS_X86, reason="it names x86's instruction sets")
@@ -177,3 +175,10 @@ def test_llvm_fails_without_ending_the_process(body, declarations, reason):
     is_done, reply = compile_source(body, declarations)
     assert not is_done and reason in reply
     assert compile_source("store i32 1, ptr %p")[0]
+
+
+def test_the_plan_shows_a_compiled_loop_as_one_step(tmp_path):
+    onnx.save(cell(), tmp_path / "model.onnx")
+    command = [PROGRAM, "info", tmp_path / "model.onnx", "--plan", "--provider", JIT, "--json"]
+    output = subprocess.check_output(command, text=True)
+    assert '"loop"' in output and "\"depth\": 1" not in output and "does not take" not in output

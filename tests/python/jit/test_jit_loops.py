@@ -5,12 +5,10 @@ import threading
 import numpy as np
 import pytest
 import support
-from jit_support import JIT, load_strictly, needs_llvm, run_on_cpu
+from jit_support import JIT, load_strictly, run_on_cpu
 from support import f32, i64, normal
 
 import azolla
-
-pytestmark = needs_llvm
 
 AXES = {"zero": i64([0]), "one": i64([1]), "two": i64([2])}
 
@@ -261,3 +259,8 @@ def test_other_loops_are_left_to_the_cpu(code_cache, nodes):
     got = support.load(model, providers=[JIT]).run(None, SMALL_SCAN[1])
     support.assert_same(got, run_on_cpu(model, SMALL_SCAN[1]))
     assert native_loops(code_cache) == 0
+
+
+def test_without_the_fallback_the_error_says_why_a_loop_was_declined():
+    with pytest.raises(azolla.AzollaError, match='Scan "last".*its body holds accumulate'):
+        load_strictly(scan_of("y = CumSum(next, one)"))

@@ -5,11 +5,10 @@ import numpy as np
 import onnx
 import pytest
 import support
-from jit_support import JIT, load_strictly, needs_llvm, run_on_cpu
+from jit_support import JIT, load_strictly, run_on_cpu
+from support import normal
 
 import azolla
-
-pytestmark = needs_llvm
 
 FLOATS = [np.float32, np.float64, np.float16, ml_dtypes.bfloat16]
 SIGNED = [np.int8, np.int16, np.int32, np.int64]
@@ -187,3 +186,14 @@ def test_forbidding_the_fallback_names_the_node():
     model, _ = support.single_node("MatMul", [support.normal(3, 4), support.normal(4, 5)])
     with pytest.raises(azolla.AzollaError, match='MatMul "node".*disable_cpu_ep_fallback'):
         load_strictly(model)
+
+
+@pytest.mark.parametrize("other", ["width", "rows, 1"])
+def test_many_short_rows(other):
+    model = support.parse(f"""(float[rows, width] x, float[{other}] b) => (y, n) {{
+        t = Transpose(x)  u = Softmax(t)  v = Transpose(u)  p = Softmax(x)
+        s = Add(p, b)  n = Cast <to = 10> (s)  m = Mul(s, v)  y = Add(m, p) }}""")
+    session = support.load(model, providers=[JIT])
+    for rows, width in (500, 1), (500, 3), (31, 3), (500, 39), (500, 40):
+        feeds = {"x": normal(rows, width), "b": normal(width) if other == "width" else normal(rows, 1)}
+        support.assert_same(session.run(None, feeds), run_on_cpu(model, feeds), tolerance=0)

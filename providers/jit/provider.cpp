@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "jit/loops/kernel.h"
+#include "jit/loops/lists.h"
 #include "jit/loops/planner.h"
 #include "jit/regions.h"
 #include "ops/control_flow.h"
@@ -49,6 +50,10 @@ class JitProvider final : public KernelProvider {
   explicit JitProvider(CodeOptions options) : store_(std::move(options)) {}
 
   std::string_view name() const override { return "JitExecutionProvider"; }
+
+  Graph prepare(Graph graph, const CompileContext& context) const override {
+    return context.optimize ? stack_lists(graph) : std::move(graph);
+  }
 
   Graph finish(Graph lowered, const CompileContext& context) const override {
     return compile_regions(lowered, store_, context);

@@ -22,10 +22,10 @@ namespace {
 // Stands for the runs to come, whose sizes are not known at load.
 class TypicalRun final : public Situation {
  public:
+  explicit TypicalRun(const Node& node) : node_(&node) {}
+
   int64_t size(const Dim& dim) const override {
-    const auto typical = [](const Dim& symbol) {
-      return std::optional<Dim>(std::clamp(kTypicalSize, symbol.lowest(), symbol.highest()));
-    };
+    const auto typical = [&](const Dim& symbol) { return std::optional<Dim>(size_of(symbol)); };
     return std::max<int64_t>(substitute(dim, typical).value_or(1).value(), dim.is_static() ? 0 : 1);
   }
 
@@ -33,6 +33,18 @@ class TypicalRun final : public Situation {
 
  private:
   static constexpr int64_t kTypicalSize = 128;
+
+  // A symbolic depth or number of channels must be that of the weights.
+  int64_t size_of(const Dim& symbol) const {
+    for (const Value operand : node_->inputs()) {
+      for (const Dim& size : operand ? DimSpan(operand.shape()) : DimSpan()) {
+        if (size.is_static() && node_->graph().same(size, symbol)) return size.value();
+      }
+    }
+    return std::clamp(kTypicalSize, symbol.lowest(), symbol.highest());
+  }
+
+  const Node* node_;
 };
 
 class DnnlProvider final : public PartProvider {
@@ -55,7 +67,7 @@ class DnnlProvider final : public PartProvider {
     if (is_minor(node) && context.settings->cpu_fallback) return "the CPU does it as well";
     const ThreadCount threads(context.threads);
     try {
-      make_layer(node, TypicalRun());
+      make_layer(node, TypicalRun(node));
       return {};
     } catch (const Declined& declined) {
       return declined.reason;

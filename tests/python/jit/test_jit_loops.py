@@ -264,3 +264,49 @@ def test_other_loops_are_left_to_the_cpu(code_cache, nodes):
 def test_without_the_fallback_the_error_says_why_a_loop_was_declined():
     with pytest.raises(azolla.AzollaError, match='Scan "last".*its body holds accumulate'):
         load_strictly(scan_of("y = CumSum(next, one)"))
+
+
+def appending_loop(nodes, first="SequenceEmpty()"):
+    """As PyTorch exports a loop that appends to two lists."""
+    return support.parse(
+        f"""(float[batch, 20] start, float[length, batch, 20] xs) => (last, ys, a, b) {{
+        sizes = Shape(xs)  n = Gather(sizes, front)
+        empty = SequenceEmpty()  begun = {first}
+        a, last, b, ys = Loop(n, "", empty, start, begun)
+            <body = step (i, go, p, h, q) => (go, p2, next, q2, y) {{
+            x = Gather(xs, i)  m = MatMul(h, w)  s = Add(m, x)  next = Tanh(s)  y = Neg(s)
+            p2 = SequenceInsert(p, next)  {nodes} }}> }}""",
+        w=normal(20, 20) / 4,
+        front=i64(0),
+        **AXES,
+    )
+
+
+def check_lists(model):
+    session = support.load(model, providers=[JIT])
+    for trips in 0, 1, 6:
+        feeds = {"start": normal(3, 20), "xs": normal(trips, 3, 20)}
+        support.assert_same(session.run(None, feeds), run_on_cpu(model, feeds))
+
+
+def test_a_loop_that_appends_to_lists(code_cache):
+    check_lists(appending_loop("q2 = SequenceInsert(q, x)"))
+    assert native_loops(code_cache) > 0
+
+
+@pytest.mark.parametrize(
+    ("nodes", "first"),
+    [
+        ("q2 = SequenceInsert(q, x, front)", "SequenceEmpty()"),
+        ("q2 = SequenceInsert(q, x)", "SequenceConstruct(start)"),
+        ("r = SequenceInsert(q, x)  q2 = SequenceInsert(r, s)", "SequenceEmpty()"),
+        ("q2 = SequenceInsert(p, x)", "SequenceEmpty()"),
+        (
+            "end = Unsqueeze(i, zero)  t = Slice(xs, zero, end)  q2 = SequenceInsert(q, t)",
+            "SequenceEmpty()",
+        ),
+    ],
+)
+def test_other_sequences_are_left_to_the_cpu(code_cache, nodes, first):
+    check_lists(appending_loop(nodes, first))
+    assert native_loops(code_cache) == 0

@@ -214,3 +214,9 @@ def test_quantised_groups_of_any_size(outputs):
         zero=np.uint8(100),
     )
     compare(load(model, providers=DNNL), model, (normal(2, 9, 5, 6) * 20 + 100).astype(np.uint8))
+
+
+@pytest.mark.parametrize("nodes", ["y = Conv(x, w)", "y = MatMul(x, m)"])
+def test_symbolic_channels_are_those_of_the_weights(nodes):
+    model = parse(f"(float[N,C,H,W] x) => (y) {{ {nodes} }}", **CHANNELS)
+    compare(without_fallback(model), model, normal(2, 8, 9, 8))

@@ -118,8 +118,8 @@ void evaluate_sizes(const LoopProgram& program, LoopState& state) {
 }
 
 // The first trip does the work that all trips share, and packs the weights, so it is never banded.
-void make_trips(const LoopProgram& program, LoopState& state,
-                std::span<LoopProduct::Packed> packed, const Threads& threads) {
+void make_trips(const LoopProgram& program, LoopState& state, std::span<LoopProduct::Packed> packed,
+                const Threads& threads) {
   const bool may_cut = program.bands && state.frame[kIsPreparedSlot] != 0;
   const int64_t count = may_cut ? band_count(*program.bands, state, threads.count()) : 1;
   if (count == 1) return Trips(program, state, packed, threads).make();

@@ -18,8 +18,8 @@ struct LoopState {
 void evaluate_sizes(const LoopProgram& program, LoopState& state);
 
 // Makes the trips up to the frame's limit.
-void make_trips(const LoopProgram& program, LoopState& state,
-                std::span<LoopProduct::Packed> packed, const Threads& threads);
+void make_trips(const LoopProgram& program, LoopState& state, std::span<LoopProduct::Packed> packed,
+                const Threads& threads);
 
 [[noreturn]] void blame(const Origin& origin, std::string message);
 

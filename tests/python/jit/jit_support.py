@@ -7,7 +7,6 @@ import azolla
 JIT = "JitExecutionProvider"
 
 
-
 def load_strictly(model, optimize=True, threads=2, provider=JIT):
     options = azolla.SessionOptions()
     options.intra_op_num_threads = threads

@@ -181,4 +181,4 @@ def test_the_plan_shows_a_compiled_loop_as_one_step(tmp_path):
     onnx.save(cell(), tmp_path / "model.onnx")
     command = [PROGRAM, "info", tmp_path / "model.onnx", "--plan", "--provider", JIT, "--json"]
     output = subprocess.check_output(command, text=True)
-    assert '"loop"' in output and "\"depth\": 1" not in output and "does not take" not in output
+    assert '"loop"' in output and '"depth": 1' not in output and "does not take" not in output

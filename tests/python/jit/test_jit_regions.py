@@ -195,5 +195,8 @@ def test_many_short_rows(other):
         s = Add(p, b)  n = Cast <to = 10> (s)  m = Mul(s, v)  y = Add(m, p) }}""")
     session = support.load(model, providers=[JIT])
     for rows, width in (500, 1), (500, 3), (31, 3), (500, 39), (500, 40):
-        feeds = {"x": normal(rows, width), "b": normal(width) if other == "width" else normal(rows, 1)}
+        feeds = {
+            "x": normal(rows, width),
+            "b": normal(width) if other == "width" else normal(rows, 1),
+        }
         support.assert_same(session.run(None, feeds), run_on_cpu(model, feeds), tolerance=0)

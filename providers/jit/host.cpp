@@ -54,6 +54,10 @@ const Host Invocation::kHost = {
         [](int64_t* frame, int64_t product) {
           return guarded(frame, [&](Invocation& self) { self.multiply(product); });
         },
+    .run_tiles =
+        [](int64_t* frame, int64_t nest) {
+          return guarded(frame, [&](Invocation& self) { self.run_tiles(nest); });
+        },
 };
 
 Invocation::Invocation(int64_t* frame, const Threads& threads) : frame_(frame), threads_(&threads) {

@@ -41,6 +41,7 @@ struct Host {
 
   int64_t (*run_in_parallel)(int64_t* frame, NestFunction nest, int64_t count, int64_t grain);
   int64_t (*multiply)(int64_t* frame, int64_t product);
+  int64_t (*run_tiles)(int64_t* frame, int64_t nest);
 };
 
 // One use of generated code.
@@ -58,6 +59,9 @@ class Invocation {
  protected:
   // Computes one of a loop's products.
   virtual void multiply(int64_t /*product*/) {}
+
+  // Runs one of a loop's nests in the CPU's tiles.
+  virtual void run_tiles(int64_t /*nest*/) {}
 
  private:
   template <class Work>

@@ -100,4 +100,19 @@ Nest with_merged_axes(const Nest& nest) {
   return merged;
 }
 
+Dim prefers_tiles(const Nest& nest) {
+  constexpr int64_t kLeastRowLength = 40;
+  constexpr int64_t kLeastTiledRows = 32;
+  const Shape shape = with_merged_axes(nest).shape;
+  // Rows of static size share vectors, so what counts is a run of them.
+  const size_t row_axes = shape.back().is_static() ? 2 : 1;
+  const Dim length = product(DimSpan(shape).last(row_axes));
+  const Dim rows = product(DimSpan(shape).first(shape.size() - row_axes));
+  if (nest.instructions.empty() || length.lowest() >= kLeastRowLength ||
+      rows.highest() < kLeastTiledRows) {
+    return 0;
+  }
+  return is_less(0, length) * is_less(length, kLeastRowLength) * is_less(kLeastTiledRows - 1, rows);
+}
+
 }  // namespace azl::jit

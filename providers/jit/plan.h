@@ -39,6 +39,7 @@ struct Nest {
   std::vector<Input> inputs;
   std::vector<Region::Instruction> instructions;
   std::vector<Output> outputs;
+  std::optional<int> tiled_number;  // For Host::run_tiles, in the runs where it `prefers_tiles`.
 };
 
 // Points a slot at one of `length` slices, `stride` elements apart, by an index that is in memory.
@@ -111,5 +112,9 @@ Nest nest_of(const Region& region, const Node& node, FunctionRef<Place(Value)> p
 // Drops the axes of size 1, and joins those that every place steps through evenly. Two at least
 // remain.
 Nest with_merged_axes(const Nest& nest);
+
+// 1 where the nest computes on many rows so short that the CPU's tiles, which run across rows, are
+// several times faster than generated code. Otherwise 0.
+Dim prefers_tiles(const Nest& nest);
 
 }  // namespace azl::jit

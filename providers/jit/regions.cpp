@@ -13,11 +13,6 @@ namespace {
 // A tensor of at most this many elements lies in the first-level cache, however it is read.
 constexpr int64_t kLargestUncopied = 1024;
 
-// The code takes a few nanoseconds to begin a row. On many rows shorter than this, the CPU's tiles,
-// which run across rows, are several times faster.
-constexpr int64_t kLeastRowLength = 40;
-constexpr int64_t kLeastTiledRows = 32;
-
 bool is_transposed(Value value) {
   constexpr int64_t kFarStride = 4;
   const auto* view = value.from<View>();
@@ -28,23 +23,12 @@ bool is_transposed(Value value) {
   return false;
 }
 
-// What the code does at a stretch. Rows of static size share its vectors.
-Dim row_length_of(const Nest& nest) {
-  const Shape shape = with_merged_axes(nest).shape;
-  return shape.back().is_static() ? product(DimSpan(shape).last(2)) : shape.back();
-}
-
 CompiledRegion compiled_region(const Node& node, CodeStore::Result result) {
   const std::string details = node.op().describe();
   CompiledRegion compiled = {std::move(result.code), std::move(result.sizes), node.types(),
                              details.empty() ? std::string(node.op().name()) : details};
-  const Nest nest = std::get<Nest>(plan_region(node).steps.front());
-  const Dim length = row_length_of(nest);
-  if (length.lowest() < kLeastRowLength && length != product(nest.shape) &&
-      !nest.instructions.empty()) {
-    compiled.tiled = region_of(node);
-    compiled.row_length = length;
-  }
+  compiled.prefers_tiles = prefers_tiles(std::get<Nest>(plan_region(node).steps.front()));
+  if (!compiled.prefers_tiles.is(0)) compiled.tiled = region_of(node);
   return compiled;
 }
 
@@ -61,7 +45,7 @@ class RegionKernel final : public Kernel {
   }
 
   void run(const KernelCall& call) const override {
-    if (tiled_ && has_many_short_rows(call)) return tiled_->run(call);
+    if (tiled_ && call.parameter(size_count_) != 0) return tiled_->run(call);
     const size_t slots = kFixedSlotCount + call.input_count() + call.output_count() + size_count_;
     const Scratch memory(slots * sizeof(int64_t));
     int64_t* slot = memory.as<int64_t>() + kFixedSlotCount;
@@ -72,11 +56,6 @@ class RegionKernel final : public Kernel {
   }
 
  private:
-  bool has_many_short_rows(const KernelCall& call) const {
-    const int64_t length = call.parameter(size_count_);
-    return length < kLeastRowLength && call.output().count >= kLeastTiledRows * length;
-  }
-
   std::shared_ptr<const Code> code_;
   size_t size_count_;
   KernelPointer tiled_;
@@ -86,7 +65,7 @@ class RegionKernel final : public Kernel {
 
 Shape CompiledRegion::parameters() const {
   Shape all = sizes;
-  all.push_back(row_length);
+  all.push_back(prefers_tiles);
   return all;
 }
 

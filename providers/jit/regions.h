@@ -15,9 +15,9 @@ struct CompiledRegion {
   Types results;
   std::string description;
 
-  // What it does, if its rows may turn out too short for the code; and how long they are.
+  // What it does, if its rows may turn out too short for the code; and whether they do.
   std::optional<Region> tiled;
-  Dim row_length;
+  Dim prefers_tiles;
 
   Types infer(Graph& /*graph*/, ValueSpan /*inputs*/) const { return results; }
   Shape parameters() const;

@@ -36,12 +36,22 @@ class KernelWriter {
     }
   }
 
-  void write_step(const Nest& nest) { write_nest(nest, source_, writer_); }
+  void write_host_step(size_t function, int number) {
+    const Term status =
+        writer_.call_host_for_status(function, {writer_.frame(), writer_.index(number)});
+    writer_.return_if(status > kDone, status);
+  }
+
+  void write_step(const Nest& nest) {
+    if (!nest.tiled_number) return write_nest(nest, source_, writer_);
+    const Term is_tiled = writer_.size(prefers_tiles(nest));
+    writer_.when(is_tiled > 0,
+                 [&] { write_host_step(offsetof(Host, run_tiles), *nest.tiled_number); });
+    writer_.when(is_tiled < 1, [&] { write_nest(nest, source_, writer_); });
+  }
 
   void write_step(const HostProduct& product) {
-    const Term status = writer_.call_host_for_status(
-        offsetof(Host, multiply), {writer_.frame(), writer_.index(product.number)});
-    writer_.return_if(status > kDone, status);
+    write_host_step(offsetof(Host, multiply), product.number);
   }
 
   void write_step(const Pick& pick) {

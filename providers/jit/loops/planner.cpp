@@ -5,6 +5,7 @@
 #include "ir/basic_ops.h"
 #include "jit/loops/bands.h"
 #include "jit/loops/body.h"
+#include "jit/loops/tiles.h"
 #include "jit/loops/variance.h"
 #include "ops/control_flow.h"
 #include "ops/movement.h"
@@ -226,6 +227,7 @@ LoopPlan plan_loop(const Node& loop, bool optimize) {
   LoopPlan plan =
       Planner(lower_body(loop, optimize), loop.as<Loop>()->state_count).plan(heeds_condition);
   cut_into_bands(plan);
+  offer_tiles(*plan.plan.loop);
   return plan;
 }
 

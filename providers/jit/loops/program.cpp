@@ -84,6 +84,10 @@ LoopProgram::LoopProgram(const Node& loop, const LoopPlan& plan, const CodeStore
   for (const LoopPlan::Product& product : plan.products) {
     products.emplace_back(product, sizes, context);
   }
+  for (const PlanStep& step : plan.plan.loop->steps) {
+    const auto* nest = std::get_if<Nest>(&step);
+    if (nest != nullptr && nest->tiled_number) tiled_nests.emplace_back(*nest, sizes);
+  }
 }
 
 }  // namespace azl::jit

@@ -6,6 +6,7 @@
 #include "ir/message.h"
 #include "jit/code_store.h"
 #include "jit/loops/products.h"
+#include "jit/loops/tiles.h"
 #include "runtime/kernel.h"
 
 namespace azl::jit {
@@ -71,6 +72,7 @@ struct LoopProgram {
   std::vector<Array> temporaries;
   std::vector<PickedAxis> picks;
   std::vector<LoopProduct> products;
+  std::vector<TiledNest> tiled_nests;
   std::optional<BandSizes> bands;
 };
 

@@ -47,6 +47,10 @@ class Trips final : public Invocation {
         {state_.frame.data(), state_.registers.data(), threads_, packed_[product]});
   }
 
+  void run_tiles(int64_t nest) override {
+    program_.tiled_nests[nest].run(state_.frame, state_.registers, threads_);
+  }
+
   const LoopProgram& program_;
   LoopState& state_;
   std::span<LoopProduct::Packed> packed_;

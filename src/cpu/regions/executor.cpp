@@ -12,6 +12,7 @@ namespace {
 
 using kernels::ArrayOperand;
 using Inputs = std::span<const TensorView* const>;
+using ViewAt = FunctionRef<const TensorView&(size_t)>;
 
 // In the units of ArrayKernel::cost: moving an element through memory, and a task worth a thread.
 constexpr int64_t kTrafficCost = 2;
@@ -32,11 +33,11 @@ void run_cast(const RegionProgram::Step& step, ArrayOperand source, void* target
 // One thread's state while it works through a range of tiles.
 class Worker {
  public:
-  Worker(const RegionProgram& program, const Tiling& tiling, Inputs inputs, const KernelCall& call)
+  Worker(const RegionProgram& program, const Tiling& tiling, Inputs inputs, ViewAt output)
       : program_(program),
         tiling_(tiling),
         inputs_(inputs),
-        call_(call),
+        output_(output),
         table_size_(round_up(program.slot_count() * sizeof(ArrayOperand), kMemoryAlignment)),
         buffer_size_(round_up(tiling.largest_tile(), kMemoryAlignment) * program.widest +
                      Tiling::kSlack),
@@ -53,7 +54,7 @@ class Worker {
       for (int i = 0; i < program_.first_output(); ++i) fetch_input(i, tile);
       for (size_t i = 0; i < program_.output_widths.size(); ++i) {
         slots_[program_.first_output() + i].data =
-            call_.output(i).as<std::byte>() + tile.begin * program_.output_widths[i];
+            output_(i).as<std::byte>() + tile.begin * program_.output_widths[i];
       }
       run_steps(tile.size);
     }
@@ -122,7 +123,7 @@ class Worker {
   const RegionProgram& program_;
   const Tiling& tiling_;
   Inputs inputs_;
-  const KernelCall& call_;
+  ViewAt output_;
   int64_t table_size_;
   int64_t buffer_size_;
   Scratch scratch_;
@@ -141,37 +142,51 @@ bool is_transposed(const TensorView& view) {
 
 // Tiles cut across a transposed input, which a blocked copy reads far better. The output of the
 // last step is free until then, so the input can be copied there and be worked on in place.
-void stage_transposed_input(const RegionProgram& program, const KernelCall& call,
-                            std::span<const TensorView*> inputs) {
+void stage_transposed_input(const RegionProgram& program, ViewAt output_at,
+                            std::span<const TensorView*> inputs, const Threads& threads) {
   const int output = program.steps.back().result - program.first_output();
   if (output >= static_cast<int>(program.output_widths.size())) return;
-  const TensorView& target = call.output(output);
+  const TensorView& target = output_at(output);
   const auto is_target = [&](const TensorView* input) { return input->data == target.data; };
   if (std::ranges::any_of(inputs, is_target)) return;
   for (const TensorView*& input : inputs) {
     if (input->dtype != target.dtype || input->count != target.count) continue;
     if (input->rank() != target.rank() || !is_transposed(*input)) continue;
-    copy_elements(*input, target, call.threads());
+    copy_elements(*input, target, threads);
     input = &target;
     return;
   }
 }
 
-}  // namespace
-
-void run_region(const RegionProgram& program, const KernelCall& call) {
+void run_tiles(const RegionProgram& program, ViewAt operand, ViewAt output,
+               const Threads& threads) {
   std::array<const TensorView*, Tiling::kMostInputs> views;
   const std::span<const TensorView*> inputs(views.data(), program.inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = &call.input(program.inputs[i].operand);
-  if (call.output().count > Tiling::kTileSize) stage_transposed_input(program, call, inputs);
+  for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = &operand(program.inputs[i].operand);
+  if (output(0).count > Tiling::kTileSize) stage_transposed_input(program, output, inputs, threads);
 
-  const Tiling tiling(call.output().dims, inputs);
+  const Tiling tiling(output(0).dims, inputs);
   const auto work = [&](int64_t begin, int64_t end) {
-    Worker(program, tiling, inputs, call).run(begin, end);
+    Worker(program, tiling, inputs, output).run(begin, end);
   };
   if (tiling.tile_count() == 1) return work(0, 1);
   const int64_t tile_cost = tiling.largest_tile() * (program.cost + kTrafficCost);
-  call.threads().for_ranges(tiling.tile_count(), ceil_div(kTaskCost, tile_cost), work);
+  threads.for_ranges(tiling.tile_count(), ceil_div(kTaskCost, tile_cost), work);
+}
+
+}  // namespace
+
+void run_region(const RegionProgram& program, const KernelCall& call) {
+  run_tiles(
+      program, [&](size_t i) -> const TensorView& { return call.input(i); },
+      [&](size_t i) -> const TensorView& { return call.output(i); }, call.threads());
+}
+
+void run_region(const RegionProgram& program, std::span<const TensorView> operands,
+                std::span<const TensorView> outputs, const Threads& threads) {
+  run_tiles(
+      program, [&](size_t i) -> const TensorView& { return operands[i]; },
+      [&](size_t i) -> const TensorView& { return outputs[i]; }, threads);
 }
 
 }  // namespace azl::cpu

@@ -10,4 +10,8 @@ namespace azl::cpu {
 // The call's inputs may have any strides.
 void run_region(const RegionProgram& program, const KernelCall& call);
 
+// The same for work that is no node of a program. The outputs are dense, and not empty.
+void run_region(const RegionProgram& program, std::span<const TensorView> operands,
+                std::span<const TensorView> outputs, const Threads& threads);
+
 }  // namespace azl::cpu

@@ -96,3 +96,20 @@ def test_a_band_reports_an_index_out_of_range():
     support.assert_same(session.run(None, feeds), run_on_cpu(model, feeds))
     with pytest.raises(azolla.AzollaError, match='Gather "x".*index 30 is out of range'):
         session.run(None, feeds | {"n": i64(50)})
+
+
+@pytest.mark.parametrize("other", ["width", "rows, 1"])
+def test_many_short_rows(other):
+    model = support.parse(
+        f"""(float[rows, width] start, float[length, width, rows] xs,
+             float[{other}] b) => (a, ys) {{
+        a, ys = Scan(start, xs) <num_scan_inputs = 1, body = step (h, x) => (next, y) {{
+            t = Transpose(x)  p = Mul(h, b)  q = Mul(p, step)  s = Add(q, t)  next = Tanh(s)
+            y = Cast <to = 11> (q) }}> }}""",
+        step=CONSTANTS["step"],
+    )
+    session = load_strictly(model)
+    for rows, width in (3001, 1), (1500, 3), (31, 3), (63, 39), (100, 40):
+        b = normal(width) if other == "width" else normal(rows, 1)
+        feeds = {"start": normal(rows, width), "xs": normal(20, width, rows), "b": b}
+        support.assert_same(session.run(None, feeds), run_on_cpu(model, feeds), tolerance=0)

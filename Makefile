@@ -4,7 +4,7 @@ BUILD_PACKAGES := g++ cmake ninja-build ccache pkg-config python3-dev python3-ve
 	libfmt-dev libgtest-dev libhwy-dev libprotozero-dev libre2-dev libxxhash-dev nlohmann-json3-dev
 PROVIDER_PACKAGES := libdnnl-dev llvm-19-dev
 TEST_PACKAGES := libopenmpi-dev ocl-icd-libopencl1 openmpi-bin pocl-opencl-icd
-LINT_PACKAGES := clang-format-19 clang-tidy-19
+LINT_PACKAGES := clang-format-19 clang-tidy-19 libomp-19-dev
 
 # A release that still ships the pytorch-converted and pytorch-operator tests.
 OLDER_ONNX := onnx==1.22.0

@@ -8,7 +8,7 @@ function(azolla_module name)
   target_include_directories(azolla_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(azolla_${name} PUBLIC ${ARGN})
   # Sanitizer builds are usually cold, and half of their time would go to parsing these.
-  if(AZOLLA_SANITIZE AND name MATCHES "^(ops|import|passes|autodiff|runtime|cpu|session|tools)$")
+  if(AZOLLA_SANITIZE AND name MATCHES "^(ops|import|passes|autodiff|runtime|cpu|session)$")
     target_precompile_headers(azolla_${name} PRIVATE
       <algorithm> <array> <atomic> <cmath> <numeric> <unordered_map> <unordered_set>
       ${PROJECT_SOURCE_DIR}/src/ir/graph.h)

@@ -57,8 +57,8 @@ Layout any_layout(DType dtype, const Layout& plain) {
   return {dims_of(plain), required_type(dtype), dnnl::memory::format_tag::any};
 }
 
-LayerBuilder::LayerBuilder(const Node& node, Layout plain_result, int column_axis)
-    : node_(&node), column_axis_(column_axis), layer_{.plain_result = std::move(plain_result)} {}
+LayerBuilder::LayerBuilder(const Node& node, const Layout& plain_result, int column_axis)
+    : node_(&node), column_axis_(column_axis), layer_{.plain_result = plain_result} {}
 
 void LayerBuilder::use(int role, Value value, const Layout& plain, const Layout& wanted) {
   layer_.uses.push_back({.role = role, .value = value, .plain = plain, .wanted = wanted});

@@ -18,7 +18,7 @@ Layout any_layout(DType dtype, const Layout& plain);
 class LayerBuilder {
  public:
   // The columns of the result, which are a convolution's channels, lie along `column_axis`.
-  LayerBuilder(const Node& node, Layout plain_result, int column_axis);
+  LayerBuilder(const Node& node, const Layout& plain_result, int column_axis);
 
   void use(int role, Value value, const Layout& plain, const Layout& wanted = {});
   void use(int role, Tensor literal, const Layout& layout);

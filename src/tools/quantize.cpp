@@ -113,7 +113,10 @@ Json quantize_model(const Json& request, Progress progress) {
   }
   const onnx::Model original = requested_model(request);
   check_selection(options, original.graph);
-  FileWriter{request.at("output").get<std::string>()};  // Finds a wrong path before the work.
+  {
+    // Finds a wrong path before the work.
+    const FileWriter unused(request.at("output").get<std::string>());
+  }
   std::optional<Samples> samples;
   if (request.contains("calibration"))
     samples.emplace(request["calibration"], required_inputs(original.graph));

@@ -144,7 +144,7 @@ Value take_columns(Value& value, ScalarFunction function) {
 // Whether every sum of a depthwise convolution, with its bias, is an integer that float32 holds.
 bool has_exact_sums(Value weights, Value bias, const ByteCoding& from) {
   constexpr float kHalfOfExact = 0x1p23F;
-  const auto taps = static_cast<float>(weights.type().count().value() / weights.dim(0).value());
+  const auto taps = static_cast<float>(product(DimSpan(weights.shape()).subspan(1)).value());
   const auto are_integers_under = [](Value values, float limit) {
     return std::ranges::all_of(to_vector<float>(evaluate(values)), [&](float value) {
       return std::abs(value) < limit && value == std::trunc(value);

@@ -2,7 +2,9 @@
 #include "ops/sequence.h"
 
 #include "import/operator_table.h"
+#include "import/scope.h"
 #include "import/subgraph.h"
+#include "ir/constants.h"
 #include "ops/elementwise.h"
 
 namespace azl::import {
@@ -36,12 +38,19 @@ Value sequence_length(NodeContext& node) {
   return emit(SequenceLength{}, {node.any_input(0)});
 }
 
+// The specification ignores `keepdims` where sizes are given, but PyTorch writes `unbind` so.
+bool is_unbind(const NodeContext& node, Value sizes) {
+  return node.scope().environment().library->model().producer_name == "pytorch" &&
+         sizes.rank() == 0 && scalar_value(sizes) == 1;
+}
+
 Value split_to_sequence(NodeContext& node) {
   const Value x = node.input(0);
   Value sizes = node.has_input(1) ? node.input(1) : dim_scalar(node.graph(), 1);
   if (is_integer(sizes.dtype())) sizes = cast(sizes, DType::kInt64);
   const int axis = normalize_axis(node.int_attribute("axis", 0), x.rank());
-  const bool keeps_axis = node.has_input(1) || node.flag("keepdims", true);
+  const bool may_drop_axis = !node.has_input(1) || is_unbind(node, sizes);
+  const bool keeps_axis = !may_drop_axis || node.flag("keepdims", true);
   return emit(SplitToSequence{axis, keeps_axis}, {x, sizes});
 }
 

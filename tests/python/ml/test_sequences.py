@@ -31,6 +31,15 @@ def test_split_without_the_axis(shape):
     support.check(model, {"x": X}, [list(X.T)])
 
 
+@pytest.mark.parametrize(("producer", "pieces"), [("pytorch", X.T), ("", X.T[:, :, None])])
+def test_keepdims_counts_beside_sizes_only_in_pytorchs_unbind(producer, pieces):
+    model = parse(
+        "(float[3,7] x) => (y) { y = SplitToSequence<axis=1, keepdims=0>(x, one) }", one=i64(1)
+    )
+    model.producer_name = producer
+    support.check(model, {"x": X}, [list(pieces)])
+
+
 @pytest.mark.parametrize("sizes", [0, -1, [3, 3], [8, -1]])
 def test_split_into_impossible_sizes(sizes):
     for constants in ((), (1,)):

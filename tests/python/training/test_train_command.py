@@ -113,6 +113,8 @@ def test_resuming_without_the_validation_files_keeps_the_samples():
 def test_resuming_after_a_signal(stop):
     options = "--epochs 100000 --batch-size 7 --checkpoint state --save-every 3"
     command = [PROGRAM, "train", *DATA, *options.split()]
+    # A shell's background jobs, and all that they start, ignore SIGINT.
+    command = ["env", "--default-signal=INT", *command]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         next(line for line in process.stdout if line.startswith(b"Epoch 2/"))
         process.send_signal(stop)

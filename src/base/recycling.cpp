@@ -33,11 +33,8 @@ class Store {
 
   std::unique_ptr<Buffer> take(uint64_t size) {
     std::unique_lock lock(mutex_);
-    const auto found = std::find_if(idle_.rbegin(), idle_.rend(),
-                                    [&](const auto& buffer) { return buffer->size() == size; });
-    if (found != idle_.rend()) return remove(std::prev(found.base()));
-    // Each miss retires old blocks of its size in all, so sizes that are out of use do not pile up.
-    for (size_t freed = 0; freed < size && !idle_.empty();) freed += remove(idle_.begin())->size();
+    if (const auto found = best_fit(size); found != idle_.end()) return remove(found);
+    retire_smaller(size);
     lock.unlock();
     return std::make_unique<Buffer>(size);
   }
@@ -54,6 +51,31 @@ class Store {
   using Blocks = std::vector<std::unique_ptr<Buffer>>;
 
   Store() { idle_.reserve(kMostIdleBlocks); }
+
+  // The newest of the smallest blocks that hold `size` and waste at most as much.
+  Blocks::iterator best_fit(uint64_t size) {
+    auto best = idle_.end();
+    uint64_t limit = 2 * size;
+    for (auto block = idle_.begin(); block != idle_.end(); ++block) {
+      if ((*block)->size() < size || (*block)->size() > limit) continue;
+      best = block;
+      limit = (*block)->size();
+    }
+    return best;
+  }
+
+  // Frees old blocks of `size` in all, so that outgrown sizes do not pile up. Larger blocks stay,
+  // or the sizes of one run would evict each other in every run.
+  void retire_smaller(uint64_t size) {
+    uint64_t freed = 0;
+    for (size_t index = 0; freed < size && index < idle_.size();) {
+      if (idle_[index]->size() < size) {
+        freed += remove(idle_.begin() + index)->size();
+      } else {
+        ++index;
+      }
+    }
+  }
 
   std::unique_ptr<Buffer> remove(Blocks::iterator block) {
     std::unique_ptr<Buffer> buffer = std::move(*block);

@@ -1,5 +1,6 @@
-// Memory for results, which are allocated and freed in every run. The system allocator hands large
-// blocks back to the kernel, and touching fresh pages costs more than most kernels that fill them.
+// Memory for results, and for values whose size depends on data, which are allocated and freed in
+// every run. The system allocator hands large blocks back to the kernel, and touching fresh pages
+// costs more than most kernels that fill them.
 #pragma once
 
 #include <memory>

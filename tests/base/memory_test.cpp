@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "base/poison.h"
+#include "base/recycling.h"
 #include "test_support.h"
 
 namespace azl {
@@ -26,6 +27,16 @@ TEST(Buffer, IsAlignedAndWritableAtEverySize) {
 TEST(Buffer, RefusesAnImpossibleSize) {
   EXPECT_TRUE(fails_with(ErrorCode::kOutOfMemory, "cannot allocate", [] { Buffer{SIZE_MAX}; }));
   EXPECT_TRUE(fails_with(ErrorCode::kOutOfMemory, "1.0 PiB", [] { Buffer{kSmallIn32Bits}; }));
+}
+
+TEST(RecycledBuffer, KeepsALargeBlockThroughSmallerRequests) {
+  constexpr uint64_t kLarge = 40 << 20;
+  constexpr std::byte kMark{0x5A};
+  *RecycledBuffer(kLarge).data() = kMark;
+  const RecycledBuffer small(kLarge / 8);
+  *small.data() = {};
+  EXPECT_EQ(*RecycledBuffer(kLarge).data(), kMark);
+  EXPECT_EQ(*RecycledBuffer(kLarge * 3 / 4).data(), kMark);
 }
 
 // Each level checks that the deeper ones left its bytes alone.

@@ -1,7 +1,5 @@
 #include "kernels/convolution/winograd_tiling.h"
 
-#include <tuple>
-
 namespace azl::kernels {
 
 WinogradTiling::WinogradTiling(const FilterShape& shape, const WinogradForm& form,
@@ -29,29 +27,45 @@ int WinogradTiling::Axis::outputs_from(int64_t first) const {
 
 void WinogradTiling::describe(const ConvProblem& problem, int64_t first,
                               std::span<WinogradTile> tiles) const {
-  // Moves `tile` to a place along one axis, and gives its present inputs and its number of outputs.
-  const auto place = [&](WinogradTile& tile, int i, int64_t index) {
+  // Where a tile lies along one axis.
+  struct Place {
+    int64_t input_offset;
+    int64_t output_offset;
+    uint32_t present;
+    int outputs;
+  };
+  const auto place = [&](int i, int64_t output) {
     const Axis& axis = axes_[i];
-    const int64_t output = axis.first_output(index);
     const int64_t input = output * axis.form.stride - problem.padding[i];
     const uint32_t present =
         present_inputs(input, axis.dilation, axis.form.points, problem.from.axes[i].size);
-    if (present != 0) tile.input_offset += input * problem.from.axes[i].stride;
-    tile.output_offset += output * problem.to.axes[i].stride;
-    return std::pair{present, axis.outputs_from(output)};
+    return Place{present != 0 ? input * problem.from.axes[i].stride : 0,
+                 output * problem.to.axes[i].stride, present, axis.outputs_from(output)};
   };
-  int64_t column = first % axes_[2].count;
+  const auto& [planes, rows, columns] = axes_;
+  int64_t column = first % columns.count;
   auto next = tiles.begin();
-  for (int64_t row = first / axes_[2].count; next != tiles.end(); ++row, column = 0) {
-    const int64_t plane = row / axes_[1].count;
-    const int64_t image = plane / axes_[0].count;
-    WinogradTile start{.input_offset = image * problem.from.batch.stride,
-                       .output_offset = image * problem.to.batch.stride};
-    std::tie(start.present_rows, start.rows) = place(start, 1, row % axes_[1].count);
-    if (place(start, 0, plane % axes_[0].count).first == 0) start.present_rows = 0;
-    for (; column < axes_[2].count && next != tiles.end(); ++column, ++next) {
-      *next = start;
-      std::tie(next->present_columns, next->columns) = place(*next, 2, column);
+  for (int64_t row = first / columns.count; next != tiles.end(); ++row, column = 0) {
+    const int64_t image = row / rows.count / planes.count;
+    const Place z = place(0, row / rows.count % planes.count);
+    const Place y = place(1, rows.first_output(row % rows.count));
+    const int64_t from = image * problem.from.batch.stride + z.input_offset + y.input_offset;
+    const int64_t to = image * problem.to.batch.stride + z.output_offset + y.output_offset;
+
+    // Steps as first_output would, without its divisions.
+    int64_t output = columns.first_output(column);
+    int64_t phase = column % columns.dilation;
+    for (; column < columns.count && next != tiles.end(); ++column, ++next, ++output) {
+      const Place x = place(2, output);
+      *next = {.input_offset = from + x.input_offset,
+               .present_rows = z.present != 0 ? y.present : 0,
+               .present_columns = x.present,
+               .output_offset = to + x.output_offset,
+               .rows = y.outputs,
+               .columns = x.outputs};
+      if (++phase < columns.dilation) continue;
+      phase = 0;
+      output += (columns.form.outputs() - 1) * columns.dilation;
     }
   }
 }

@@ -2,6 +2,7 @@
 // simd/ take over where they exist.
 #include "kernels/elementwise.h"
 
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -130,6 +131,51 @@ T floor_mod(T a, T b) {
   return remainder != 0 && is_negative(remainder) != is_negative(b) ? remainder + b : remainder;
 }
 
+// Divides numbers under 2^31 in size by a positive one, with a multiplication. The multiplier is
+// the reciprocal rounded up, whose error is too small to reach the next multiple of 1 / divisor.
+class ShortDivider {
+ public:
+  template <class T>
+  static bool takes(T x) {
+    return x < kLimit && (!is_negative(x) || static_cast<int64_t>(x) > -kLimit);
+  }
+
+  explicit ShortDivider(uint64_t divisor)
+      : shift_(kBits + std::bit_width(divisor - 1)),
+        multiplier_((uint64_t{1} << shift_) / divisor + 1) {}
+
+  // Rounds towards zero: the shift rounds down, and the product is never a whole number.
+  int64_t quotient(int64_t x) const { return (x * multiplier_ >> shift_) + (x < 0 ? 1 : 0); }
+
+ private:
+  static constexpr int kBits = 31;
+  static constexpr int64_t kLimit = int64_t{1} << kBits;
+
+  int shift_;
+  int64_t multiplier_;
+};
+
+// Divisors are mostly constants, and dividends mostly indices.
+template <class T, ScalarFunction kFunction, T (*kGeneral)(T, T)>
+void divide_integers(const ArrayCall& call) {
+  const auto [a, b, unused] = call.operands;
+  auto* result = static_cast<T*>(call.result);
+  const int64_t count = call.count;
+  int64_t i = 0;
+  if (b.mask == ArrayOperand::kUniform && *b.at<T>(0) > 0 && ShortDivider::takes(*b.at<T>(0))) {
+    const auto divisor = static_cast<int64_t>(*b.at<T>(0));
+    const ShortDivider divider(divisor);
+    for (; i < count && ShortDivider::takes(*a.at<T>(i)); ++i) {
+      const auto x = static_cast<int64_t>(*a.at<T>(i));
+      const int64_t quotient = divider.quotient(x);
+      int64_t remainder = x - quotient * divisor;
+      if (kFunction == kFloorMod) remainder += divisor & (remainder >> 63);
+      result[i] = static_cast<T>(kFunction == kDivide ? quotient : remainder);
+    }
+  }
+  for (; i < count; ++i) result[i] = kGeneral(*a.at<T>(i), *b.at<T>(i));
+}
+
 template <class T>
 T shift_left(T a, T b) {
   return bits(b) < 8 * sizeof(T) ? static_cast<T>(bits(a) << b) : 0;
@@ -238,9 +284,9 @@ ArrayKernel find_integer_row(ScalarFunction function) {
     case kAnd:          return binary<T>([](T a, T b) { return a & b; });
     case kOr:           return binary<T>([](T a, T b) { return a | b; });
     case kXor:          return binary<T>([](T a, T b) { return a ^ b; });
-    case kDivide:       return binary_of<T, divide>(kLibraryCost);
-    case kFloorMod:     return binary_of<T, floor_mod>(kLibraryCost);
-    case kTruncatedMod: return binary_of<T, truncated_mod>(kLibraryCost);
+    case kDivide:       return {divide_integers<T, kDivide, divide>, kLibraryCost};
+    case kFloorMod:     return {divide_integers<T, kFloorMod, floor_mod>, kLibraryCost};
+    case kTruncatedMod: return {divide_integers<T, kTruncatedMod, truncated_mod>, kLibraryCost};
     case kShiftLeft:    return binary_of<T, shift_left>();
     case kShiftRight:   return binary_of<T, shift_right>();
     default:            return find_ordering_row<T>(function);

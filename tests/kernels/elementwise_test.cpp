@@ -170,6 +170,34 @@ TEST(Elementwise, Int32RowsAreInt64RowsWrapped) {
   }
 }
 
+template <class T>
+void expect_uniform_divisors_like_varying_ones() {
+  constexpr int64_t kLargest = std::numeric_limits<int32_t>::max();
+  for (const int64_t divisor :
+       Ints{1, 2, 3, 7, 64, 65, 641, 1 << 30, (1 << 30) + 1, kLargest, kLargest + 1, 0, -1, -7}) {
+    // Mistakes would show beside the largest multiples. The last are too long to multiply.
+    const int64_t multiple = divisor == 0 ? 0 : kLargest / divisor * divisor;
+    Ints sizes = {0, 1, multiple - 1, multiple, kLargest};
+    for (int i = 0; i < 200; ++i) sizes.push_back(hash_combine(3, i) >> (33 + i % 31));
+    std::vector<T> a;
+    for (const int64_t sign : {1, -1}) {
+      for (const int64_t size : sizes) a.push_back(static_cast<T>(sign * size));
+    }
+    a.insert(a.end(), {std::numeric_limits<T>::min(), std::numeric_limits<T>::max(), 5});
+    const std::vector<T> b(a.size(), static_cast<T>(divisor));
+    for (const ScalarFunction function : {kDivide, kFloorMod, kTruncatedMod}) {
+      EXPECT_EQ(apply<T>(function, a, b, ArrayOperand::kUniform), apply<T>(function, a, b))
+          << "by " << divisor;
+    }
+  }
+}
+
+TEST(Elementwise, IntegersDivideAlikeByAConstant) {
+  expect_uniform_divisors_like_varying_ones<int32_t>();
+  expect_uniform_divisors_like_varying_ones<int64_t>();
+  expect_uniform_divisors_like_varying_ones<uint64_t>();
+}
+
 TEST(Elementwise, TailsWriteNothingMoreAndRoundAlike) {
   std::vector<float> x(40);
   for (size_t i = 0; i < x.size(); ++i) x[i] = 0.1F * static_cast<float>(i);

@@ -72,6 +72,15 @@ void Locator::visit(const Index* indices, int64_t begin, int64_t end, Body body)
     int64_t base = column * step;
     for (int axis = 0; axis < last; ++axis) base += axis == axis_ ? 0 : row[axis] * strides_[axis];
     const int64_t stop = std::min(end, i + row_size - column);
+    if (axis_ == last) {
+      // The usual case, in half the instructions, for as long as indices count from the start.
+#pragma GCC unroll 4
+      for (; i < stop; ++i) {
+        const int64_t index = indices[i];
+        if (static_cast<uint64_t>(index) >= limit) break;
+        body(i, base + index);
+      }
+    }
 #pragma GCC unroll 4
     for (; i < stop; ++i, base += step) {
       const int64_t index = from_start(indices[i], limit);

@@ -34,7 +34,7 @@ constexpr int64_t kTasksPerThread = 4;
 
 // A block of a narrow product has enough rows to repay its copy of the right operand.
 constexpr int64_t kLeastNarrowRows = 64;
-constexpr int64_t kNarrowBlockElements = 16384;
+constexpr int64_t kNarrowBlockElements = 32768;
 
 // The smallest multiple of `unit` that cuts `total` into at most `parts`.
 int64_t part_size(int64_t total, int64_t parts, int64_t unit) {
@@ -71,6 +71,12 @@ GemmBlock block_size(const Gemm& product, int64_t tasks, int64_t threads,
   down = std::max(down, ceil_div(tasks, across));
   return {.rows = part_size(product.rows, down, kernels.tile_rows),
           .columns = part_size(product.columns, across, kernels.panel_width)};
+}
+
+// What block_size would find for a single task, without its divisions.
+bool is_one_block(const Gemm& product, const GemmKernels& kernels) {
+  if (product.rows <= kernels.tile_rows && product.packed != nullptr) return true;
+  return product.rows <= kMostBlockRows && product.columns <= kernels.panel_width;
 }
 
 // With so few rows or columns, laying out the right operand would cost more than the product.
@@ -118,7 +124,7 @@ void multiply_in_blocks(const Gemm& product, const Threads& threads) {
   const auto multiply =
       suits_dots(product, kernels) ? active<DirectGemmKernels>().by_dots : kernels.multiply;
   const int64_t tasks = wanted_tasks(product, threads);
-  if (tasks == 1 && product.rows <= kernels.tile_rows && product.packed != nullptr) {
+  if (tasks == 1 && is_one_block(product, kernels)) {
     multiply(product, {.rows = product.rows, .columns = product.columns});
     return;
   }

@@ -168,16 +168,18 @@ TEST(Gemm, AppliesTheEpilogue) {
 }
 
 TEST(Gemm, TakesManyRowsOfFewColumns) {
-  for (const int64_t columns : {1, 2, 3, 4}) {
-    Problem problem({4003, 7, columns});
+  constexpr std::pair<int64_t, int64_t> kShapes[] = {{7, 1},  {7, 2},  {7, 3},  {7, 4},
+                                                     {24, 1}, {37, 2}, {64, 3}, {51, 4}};
+  for (const auto& [depth, columns] : kShapes) {
+    Problem problem({4003, depth, columns});
     const std::vector<float> bias = random_values(columns, 3);
     problem.product.epilogue = {.bias = bias.data(), .activation = {Activation::Kind::kGelu}};
     problem.product.result_stride = columns;
     problem.check();
 
-    const Ints dims = {7, columns};
+    const Ints dims = {depth, columns};
     const Ints strides = {columns, 1};
-    PackedMatrix packed(DType::kFloat32, 7, columns);
+    PackedMatrix packed(DType::kFloat32, depth, columns);
     packed.fill(0, {problem.right.data(), DType::kFloat32, product(dims), dims, strides}, nullptr,
                 Threads());
     problem.product.packed = &packed;

@@ -5,7 +5,8 @@
 #include "base/integers.h"
 #include "base/memory.h"
 #include "kernels/gemm_kernels.h"
-#include "kernels/simd/tile.h"
+#include "kernels/simd/columns.h"
+#include "kernels/simd/row_steps.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace azl::kernels::AZL_TARGET {
@@ -93,36 +94,126 @@ HWY_INLINE void multiply_narrow_rows(const float* left, int64_t left_stride, con
   }
 }
 
-void multiply_narrow(const Gemm& product, const GemmBlock& block) {
+// Some rows of a narrow product, with its bias padded to kMostNarrowColumns.
+struct NarrowRows {
+  int64_t count;
+  const float* left;
+  int64_t left_stride;
+  const float* bias;
+  float* sums;
+};
+
+void multiply_shallow(const Gemm& product, const NarrowRows& rows) {
   constexpr int kAtOnce = 8;
   const int64_t depth = product.depth;
   const int64_t columns = product.columns;
-  const int64_t count = block.rows * columns;
-  const Scratch scratch(((depth + 2) * kMostNarrowColumns + count) * sizeof(float));
+  const Scratch scratch((depth + 1) * kMostNarrowColumns * sizeof(float));
   auto* weights = scratch.as<float>();
-  float* bias = weights + depth * kMostNarrowColumns;
-  float* sums = bias + kMostNarrowColumns;
-  std::fill(weights, sums, -0.0F);
-  for (int64_t column = 0; column < columns; ++column) {
-    for (int64_t k = 0; k < depth; ++k) {
+  std::fill_n(weights, depth * kMostNarrowColumns, 0);
+  for (int64_t k = 0; k < depth; ++k) {
+    for (int64_t column = 0; column < columns; ++column) {
       weights[k * kMostNarrowColumns + column] = *product.right.at(k, column);
     }
-    if (product.epilogue.bias != nullptr) bias[column] = product.epilogue.bias[column];
   }
+  std::copy_n(rows.bias, kMostNarrowColumns, weights + depth * kMostNarrowColumns);
 
-  const int64_t stride = product.left.row_stride;
-  const float* left = product.left.at(block.row, 0);
+  const int64_t stride = rows.left_stride;
   int64_t row = 0;
-  for (; row + kAtOnce <= block.rows; row += kAtOnce) {
-    multiply_narrow_rows<kAtOnce>(left + row * stride, stride, weights, depth, sums + row * columns,
-                                  columns);
+  for (; row + kAtOnce <= rows.count; row += kAtOnce) {
+    multiply_narrow_rows<kAtOnce>(rows.left + row * stride, stride, weights, depth,
+                                  rows.sums + row * columns, columns);
   }
-  for (; row < block.rows; ++row) {
-    multiply_narrow_rows<1>(left + row * stride, stride, weights, depth, sums + row * columns,
-                            columns);
+  for (; row < rows.count; ++row) {
+    multiply_narrow_rows<1>(rows.left + row * stride, stride, weights, depth,
+                            rows.sums + row * columns, columns);
   }
-  finish_block({.activation = product.epilogue.activation}, sums, 0,
-               product.result + block.row * columns, 0, 1, count);
+}
+
+#if HWY_TARGET != HWY_SCALAR
+
+template <class Tag>
+HWY_INLINE hn::Vec<NarrowTag> sum_of_quads(Tag /*tag*/, hn::Vec<Tag> values) {
+  if constexpr (hn::MaxLanes(Tag()) == kNarrowLanes) {
+    return values;
+  } else {
+    const hn::Half<Tag> half;
+    return sum_of_quads(half, hn::Add(hn::LowerHalf(half, values), hn::UpperHalf(half, values)));
+  }
+}
+
+#endif
+
+// target[i] = the sum of the lanes of partial[i], plus bias[i].
+HWY_INLINE void store_sums_of_lanes(Floats (&partial)[kMostNarrowColumns], const float* bias,
+                                    float* target) {
+#if HWY_TARGET == HWY_SCALAR
+  for (int i = 0; i < kMostNarrowColumns; ++i) target[i] = hn::GetLane(partial[i]) + bias[i];
+#else
+  transpose_quads(partial);
+  const Floats quads = hn::Add(hn::Add(partial[0], partial[1]), hn::Add(partial[2], partial[3]));
+  const NarrowTag tag;
+  hn::StoreU(hn::Add(sum_of_quads(FloatTag(), quads), hn::LoadU(tag, bias)), tag, target);
+#endif
+}
+
+// `weights` has a vector for each column, for each vector along the depth.
+template <int kRows, int kColumns>
+HWY_INLINE void dot_narrow_rows(const NarrowRows& rows, int64_t first, const float* weights,
+                                int64_t depth) {
+  Floats partial[kRows][kMostNarrowColumns];
+  AZL_UNROLL for (int row = 0; row < kRows; ++row) {
+    AZL_UNROLL for (int i = 0; i < kMostNarrowColumns; ++i) partial[row][i] = splat(0);
+  }
+  const float* left = rows.left + first * rows.left_stride;
+  for_vectors(depth, [&](int64_t k, auto step) HWY_ATTR {
+    AZL_UNROLL for (int row = 0; row < kRows; ++row) {
+      const Floats x = step.read(left + row * rows.left_stride + k);
+      AZL_UNROLL for (int i = 0; i < kColumns; ++i) {
+        partial[row][i] = hn::MulAdd(x, load(weights + k * kColumns + i * kLanes), partial[row][i]);
+      }
+    }
+  });
+  AZL_UNROLL for (int row = 0; row < kRows; ++row) {
+    store_sums_of_lanes(partial[row], rows.bias, rows.sums + (first + row) * kColumns);
+  }
+}
+
+// Deep rows are read a vector at a time, which repays adding up the lanes at the end.
+template <int kColumns>
+HWY_NOINLINE void multiply_deep(const Gemm& product, const NarrowRows rows) {
+  constexpr int kAtOnce = 2;
+  const int64_t depth = product.depth;
+  const int64_t padded = round_up(depth, kLanes);
+  const Scratch scratch(padded * kColumns * sizeof(float));
+  auto* weights = scratch.as<float>();
+  for (int64_t k = 0; k < padded; ++k) {
+    float* lane = weights + k / kLanes * kLanes * kColumns + k % kLanes;
+    for (int i = 0; i < kColumns; ++i) lane[i * kLanes] = k < depth ? *product.right.at(k, i) : 0;
+  }
+  int64_t row = 0;
+  for (; row + kAtOnce <= rows.count; row += kAtOnce) {
+    dot_narrow_rows<kAtOnce, kColumns>(rows, row, weights, depth);
+  }
+  for (; row < rows.count; ++row) dot_narrow_rows<1, kColumns>(rows, row, weights, depth);
+}
+
+void multiply_narrow(const Gemm& product, const GemmBlock& block) {
+  constexpr int64_t kLeastDotDepth = 24;
+  float bias[kMostNarrowColumns] = {-0.0F, -0.0F, -0.0F, -0.0F};
+  if (product.epilogue.bias != nullptr) std::copy_n(product.epilogue.bias, product.columns, bias);
+  const int64_t count = block.rows * product.columns;
+  const Scratch sums((count + kMostNarrowColumns) * sizeof(float));
+  const NarrowRows rows{block.rows, product.left.at(block.row, 0), product.left.row_stride, bias,
+                        sums.as<float>()};
+  if (product.depth < kLeastDotDepth) {
+    multiply_shallow(product, rows);
+  } else {
+    with_count<kMostNarrowColumns>(product.columns, [&](auto columns) HWY_ATTR {
+      multiply_deep<decltype(columns)::value>(product, rows);
+    });
+  }
+  finish_block({.activation = product.epilogue.activation}, rows.sums, 0,
+               product.result + block.row * product.columns, 0, 1, count);
 }
 
 void multiply_tiny(const Gemm& product) {

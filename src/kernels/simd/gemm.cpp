@@ -112,6 +112,11 @@ HWY_INLINE void multiply_and_keep(Tile<kRows, kTileVectors>& tile,
   }
 }
 
+HWY_INLINE bool does_nothing(const Epilogue& epilogue) {
+  return epilogue.bias == nullptr && epilogue.residual == nullptr && epilogue.scale == nullptr &&
+         epilogue.activation.kind == Activation::Kind::kNone;
+}
+
 template <int kRows, int kVectors>
 HWY_INLINE void fetch_tile(const float* corner, int64_t stride) {
   for (int row = 0; row < kRows; ++row) {
@@ -153,6 +158,8 @@ HWY_INLINE void multiply_tile(const Pass& pass, int64_t row, int64_t column, con
   constexpr bool kIsUsual = kRows == kTileRows || kVectors == kTileVectors;
   if constexpr (kRows == 1 || (kIsUsual && !kIsKept<Weight>)) {
     tile.finish(epilogue, target, pass.target_stride, columns);
+  } else if (does_nothing(pass.epilogue) && columns == kVectors * kLanes) {
+    tile.store(target, pass.target_stride);
   } else {
     tile.finish_through_memory(epilogue, target, pass.target_stride, columns);
   }

@@ -9,7 +9,9 @@ if(NOT AZOLLA_INSTALL AND NOT AZOLLA_BUILD_TESTS AND NOT PROJECT_IS_TOP_LEVEL)
 endif()
 
 # Nothing here is hot, and CLI11 takes twice as long to compile for speed.
-if(NOT MSVC)
+if(AZOLLA_SANITIZE)
+  target_compile_options(azolla_cli PRIVATE -O0)
+elseif(NOT MSVC)
   target_compile_options(azolla_cli PRIVATE $<$<CONFIG:Release>:-O1>)
 endif()
 

@@ -54,6 +54,10 @@ function(azolla_add_simd_kernels target)
       # Highway would turn on assertions, which need its compiled library.
       target_compile_definitions(azolla_simd_${isa} PRIVATE HWY_IS_DEBUG_BUILD=0)
     endif()
+    if(AZOLLA_SANITIZE MATCHES "address" AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+      # Checks made in place would take three times as long to compile in unrolled loops.
+      target_compile_options(azolla_simd_${isa} PRIVATE -fsanitize-address-outline-instrumentation)
+    endif()
     if(AZOLLA_SANITIZE MATCHES "fuzzer")
       # Tracing the comparisons of inner loops would slow the fuzzer and teach it nothing.
       target_compile_options(azolla_simd_${isa} PRIVATE -fno-sanitize=fuzzer-no-link)

@@ -9,6 +9,7 @@
 #include "cpu/passes/legalize.h"
 #include "cpu/passes/make_views.h"
 #include "cpu/passes/merge_matmuls.h"
+#include "cpu/passes/spread_multipliers.h"
 #include "cpu/passes/stack_recurrences.h"
 #include "cpu/passes/widen_halves.h"
 #include "passes/fuse_regions.h"
@@ -23,6 +24,7 @@ Graph lower(const Graph& graph, bool optimize) {
   for (const Pass pass : {
            widen_halves,
            fuse_quantized,
+           spread_multipliers,
            fuse_epilogues,
            stack_recurrences,
            merge_matmuls,

@@ -7,6 +7,10 @@
 #include "cpu/kernel_table.h"
 #include "cpu/ops/convolution_general.h"
 #include "cpu/ops/convolution_operands.h"
+#include "cpu/passes/spread_multipliers.h"
+#include "kernels/convolution/unpacked.h"
+#include "kernels/dispatch.h"
+#include "kernels/interleave.h"
 
 namespace azl::cpu {
 namespace {
@@ -58,6 +62,9 @@ class FastConvolution final : public Kernel {
     input.lend_to(problem);
     if (algorithm_) return algorithm_->run(problem, call.threads());
     const DenseInput weights(call.input(1), DType::kFloat32, call.threads());
+    if (!op_.transposed && kernels::suits_unpacked_weights(shape, problem.to)) {
+      return kernels::convolve_unpacked(shape, weights.as<float>(), problem, call.threads());
+    }
     const Tensor packed = pack_filter(shape, op_.transposed, weights.as<float>(), call.threads());
     Algorithm(shape, packed.values<float>().data()).run(problem, call.threads());
   }
@@ -207,6 +214,19 @@ KernelPointer make_quantized_depthwise(KernelSetup& setup) {
   });
 }
 
+KernelPointer make_repeat_channels(KernelSetup& setup) {
+  return make_kernel([times = setup.op<RepeatChannels>().times](const KernelCall& call) {
+    constexpr int64_t kGrain = 8 << 10;
+    const TensorView& x = call.input(0);
+    const int64_t width = byte_size(x.dtype);
+    call.threads().for_ranges(x.count, kGrain, [&](int64_t begin, int64_t end) {
+      kernels::active<kernels::InterleaveKernels>().to_records(
+          {.width = width, .ways = times, .count = end - begin, .plane_stride = 0},
+          x.as<std::byte>() + begin * width, call.output().as<std::byte>() + begin * times * width);
+    });
+  });
+}
+
 template <class T>
 KernelPointer make(KernelSetup& setup) {
   return std::make_unique<T>(setup);
@@ -221,6 +241,7 @@ void add_convolution_kernels(KernelTable& table) {
   table.push_back({kOpId<StagedConv>, make<StagedConvolution>, kStridedParts});
   table.push_back({kOpId<ConvChain>, make<ChainedConvolutions>, kStridedImage});
   table.push_back({kOpId<QuantizedDepthwise>, make_quantized_depthwise});
+  table.push_back({kOpId<RepeatChannels>, make_repeat_channels});
   for (const OpId op : {kOpId<Conv>, kOpId<ConvTranspose>}) {
     table.push_back({op, make_fast_convolution, kStridedImage, is_fast_convolution});
     table.push_back({op, make_general_convolution});

@@ -25,6 +25,10 @@ CONVOLUTIONS = [
     ((1, 2, 7, 8), (3, 2, 3, 2), {"auto_pad": "SAME_UPPER", "strides": [2, 3]}),
     ((1, 2, 8, 8), (3, 2, 3, 4), {"auto_pad": "SAME_LOWER", "strides": [2, 1]}),
     ((1, 2, 4, 5, 6), (3, 2, 2, 3, 3), {"pads": [1, 0, 1, 0, 1, 1], "strides": [2, 1, 2]}),
+    ((2, 6, 9, 20), (18, 1, 3, 3), {"group": 6, "pads": [1, 1, 1, 1], "strides": [2, 1]}),
+    ((1, 5, 30), (40, 1, 4), {"group": 5, "dilations": [2]}),
+    ((2, 7, 6, 5), (70, 7, 3, 2), {"pads": [2, 0, 1, 1], "strides": [2, 1], "dilations": [1, 2]}),
+    ((1, 3, 3, 4, 4), (64, 3, 2, 3, 3), {"pads": [1, 0, 1, 0, 1, 1]}),
     ((1, 2, 3, 3, 4, 4), (3, 2, 2, 1, 2, 3), {"pads": [1, 0, 0, 1, 0, 0, 1, 1]}),
 ]
 
@@ -133,8 +137,10 @@ def test_bad_nodes_are_refused(kernel, bias, attributes, message):
         {"activation": "HardSigmoid", "activation_params": [0.3, 0.4]},
     ],
 )
-def test_fused_conv(attributes):
-    inputs = [normal(1, 2, 5, 5), normal(3, 2, 3, 3), normal(3), normal(1, 3, 3, 3)]
+@pytest.mark.parametrize("outputs", [3, 65])
+def test_fused_conv(attributes, outputs):
+    inputs = [normal(1, 2, 5, 5), normal(outputs, 2, 3, 3), normal(outputs)]
+    inputs.append(normal(1, outputs, 3, 3))
     for count in (3, 4):
         node = single_node("FusedConv", inputs[:count], domain="com.microsoft", **attributes)
         check(*node, run_onnxruntime)

@@ -140,6 +140,25 @@ void multiply_in_blocks(const Gemm& product, const Threads& threads) {
   });
 }
 
+bool is_transposed_times_vector(const Gemm& product) {
+  const Epilogue& epilogue = product.epilogue;
+  return product.columns == 1 && product.rows > 1 && product.packed == nullptr &&
+         product.left.row_stride == 1 && product.left.column_stride != 1 &&
+         product.result_stride == 1 && epilogue.bias == nullptr && epilogue.scale == nullptr &&
+         (epilogue.residual == nullptr || epilogue.residual_row_stride == 1);
+}
+
+// The same results as a row, for which the matrix is read as it lies.
+Gemm as_vector_times_matrix(const Gemm& product) {
+  Gemm turned = product;
+  turned.rows = 1;
+  turned.columns = product.rows;
+  turned.left = product.right.transposed();
+  turned.right = product.left.transposed();
+  turned.result_stride = product.rows;
+  return turned;
+}
+
 void multiply_with_left_copied(Gemm product, const Threads& threads) {
   const Scratch copy(byte_size(DType::kFloat32, checked_multiply(product.rows, product.depth)));
   const Matrix left = product.left;
@@ -165,6 +184,8 @@ void gemm(const Gemm& product, const Threads& threads) {
     active<DirectGemmKernels>().of_nothing(product);
   } else if (is_tiny(product)) {
     active<DirectGemmKernels>().tiny(product);
+  } else if (is_transposed_times_vector(product)) {
+    gemm(as_vector_times_matrix(product), threads);
   } else if (product.left.column_stride != 1 && product.depth > 1) {
     multiply_with_left_copied(product, threads);
   } else {

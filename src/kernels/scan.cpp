@@ -103,14 +103,19 @@ void accumulate_all(Accumulation how, Total identity, Combine combine, const T* 
     total = next;
   };
   const int64_t stride = how.reverse ? -split.inner : split.inner;
-  for_each_strip(split, threads, [=](Strip strip) {
-    const int64_t first = strip.outer * split.size + (how.reverse ? split.size - 1 : 0);
-    int64_t at = first * split.inner + strip.first_column;
-    if (strip.columns == 1) {
-      Total total = identity;
-      for (int64_t step = 0; step < split.size; ++step, at += stride) advance(total, at);
-      return;
-    }
+  const int64_t start = how.reverse ? split.size - 1 : 0;
+  if (split.inner == 1 && split.size > 0) {
+    const int64_t grain = ceil_div(kTaskElements, split.size);
+    return threads.for_ranges(split.outer, grain, [=](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        Total total = identity;
+        int64_t at = row * split.size + start;
+        for (int64_t step = 0; step < split.size; ++step, at += stride) advance(total, at);
+      }
+    });
+  }
+  for_each_strip(split, threads, [=](const Strip& strip) {
+    int64_t at = (strip.outer * split.size + start) * split.inner + strip.first_column;
     if constexpr (std::is_same_v<T, float>) {
       if (how.kind == Accumulation::Kind::kSum) {
         const Blocks shape{1, split.size, strip.columns, stride};

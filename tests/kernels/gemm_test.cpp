@@ -187,6 +187,15 @@ TEST(Gemm, TakesManyRowsOfFewColumns) {
   }
 }
 
+TEST(Gemm, TakesATransposedMatrixByAVector) {
+  Problem problem({70, 900, 1});
+  const std::vector<float> residual = random_values(70, 3);
+  problem.product.left = {problem.left.data(), 1, 70};
+  problem.product.result_stride = 1;
+  problem.product.epilogue = {.residual = residual.data(), .residual_row_stride = 1};
+  problem.check();
+}
+
 TEST(Gemm, AccumulatesInPlace) {
   Problem problem({20, 1200, 70});
   std::vector<float> sums = random_values(20 * 71, 5);

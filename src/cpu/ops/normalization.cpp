@@ -5,6 +5,8 @@
 #include "cpu/kernel_table.h"
 #include "cpu/passes/fuse_residual_norms.h"
 #include "kernels/dispatch.h"
+#include "kernels/gemm_kernels.h"
+#include "kernels/interleave.h"
 #include "kernels/normalize.h"
 #include "ops/norm.h"
 #include "ops/softmax.h"
@@ -14,9 +16,29 @@ namespace {
 
 constexpr int64_t kElementsPerTask = 1 << 13;
 constexpr int64_t kColumnsPerStrip = 64;
+constexpr int64_t kMostFewColumns = 12;
+constexpr int64_t kLeastLongColumn = 64;
 
 const kernels::NormalizeKernels& simd() {
   return kernels::active<kernels::NormalizeKernels>();
+}
+
+// A few long columns would leave most lanes idle, so they are turned into rows and back.
+void softmax_as_rows(const float* x, float* y, int64_t size, int64_t columns, bool is_log) {
+  const Scratch memory(size * columns * sizeof(float));
+  auto* rows = memory.as<float>();
+  if (columns <= kernels::kMostInterleavedWays) {
+    const auto& interleave = kernels::active<kernels::InterleaveKernels>();
+    const kernels::Interleaving job{sizeof(float), columns, size, size * int64_t{sizeof(float)}};
+    interleave.to_planes(job, x, rows);
+    simd().softmax_rows(rows, rows, columns, size, is_log);
+    interleave.to_records(job, rows, y);
+    return;
+  }
+  const auto copy = kernels::active<kernels::MatrixCopyKernels>().copy;
+  copy({sizeof(float), columns, size, x, 1, columns, rows, size});
+  simd().softmax_rows(rows, rows, columns, size, is_log);
+  copy({sizeof(float), size, columns, rows, 1, size, y, columns});
 }
 
 void run_softmax(const Softmax& op, const KernelCall& call) {
@@ -38,6 +60,10 @@ void run_softmax(const Softmax& op, const KernelCall& call) {
         for (int64_t task = begin; task < end; ++task) {
           const int64_t column = task % strips * kColumnsPerStrip;
           const int64_t offset = task / strips * size * inner + column;
+          if (inner <= kMostFewColumns && size >= kLeastLongColumn) {
+            softmax_as_rows(x + offset, y + offset, size, inner, op.log);
+            continue;
+          }
           simd().softmax_columns(x + offset, y + offset, std::min(kColumnsPerStrip, inner - column),
                                  size, inner, op.log);
         }

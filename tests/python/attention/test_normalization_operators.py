@@ -21,8 +21,9 @@ def standardize(x, axes, epsilon=1e-5, centre=True):
 
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("axis", [0, 1, -1])
-def test_softmax_along_any_axis(dtype, axis):
-    x = normal(3, 5, 70, dtype=dtype)
+@pytest.mark.parametrize("shape", [(3, 5, 70), (2, 77, 3), (2, 65, 9)])
+def test_softmax_along_any_axis(dtype, axis, shape):
+    x = normal(*shape, dtype=dtype)
     expected = softmax(x.astype(np.float64), axis)
     check(*single_node("Softmax", [x], axis=axis, dynamic=True), [expected.astype(dtype)])
     check(*single_node("LogSoftmax", [x], axis=axis), [np.log(expected).astype(dtype)])

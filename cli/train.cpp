@@ -87,7 +87,8 @@ void declare_optimizer(Subcommand& train) {
   train.value("--optimizer", "NAME", "optimizer", as_text, "The optimiser (default: adamw)")
       .one_of({"adamw", "sgd"});
   train.value("--lr,--learning-rate", "X", "learning_rate", as_number, "Its rate (default: 0.001)");
-  train.value("--momentum", "X", "momentum", as_number, "Momentum, or beta1 (default: 0.9)");
+  train.value("--momentum", "X", "momentum", as_number,
+              "Beta1 for adamw (default: 0.9), or momentum for sgd (default: 0)");
   train.value("--weight-decay", "X", "weight_decay", as_number,
               "Weight decay (default: 0.01 for adamw, 0 for sgd)");
   train.value("--schedule", "NAME", "schedule", as_text, "How the rate falls (default: constant)")

@@ -32,7 +32,10 @@ Enum chosen(const Json& settings, const char* field, std::span<const std::string
 autodiff::Optimizer requested_optimizer(const Json& settings) {
   autodiff::Optimizer optimizer;
   optimizer.kind = chosen(settings, "optimizer", autodiff::Optimizer::kNames, optimizer.kind);
-  if (optimizer.kind == autodiff::Optimizer::Kind::kSgd) optimizer.weight_decay = 0;
+  if (optimizer.kind == autodiff::Optimizer::Kind::kSgd) {
+    optimizer.momentum = 0;
+    optimizer.weight_decay = 0;
+  }
   optimizer.learning_rate = settings.value("learning_rate", optimizer.learning_rate);
   optimizer.momentum = settings.value("momentum", optimizer.momentum);
   optimizer.weight_decay = settings.value("weight_decay", optimizer.weight_decay);

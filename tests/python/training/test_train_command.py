@@ -52,7 +52,7 @@ def test_the_figures_are_those_of_a_trainer():
     options = "--optimizer sgd --lr 0.1 --batch-size 64 --no-shuffle --trainable w? --frozen w1"
     validation = "--val-input x=x.npy --val-target y.npy"
     [epoch] = json.loads(train(f"{options} {validation} -o trained.onnx --json").stdout)["epochs"]
-    trainer = trainer_of(perceptron(), "w2", optimizer=SGD(0.1, 0.9))
+    trainer = trainer_of(perceptron(), "w2", optimizer=SGD(0.1))
     for start in range(0, 200, 64):
         trainer.train_step(SAMPLES[start : start + 64], CLASSES[start : start + 64])
     support.assert_same(initializers("trained.onnx")["w2"], trainer.get_parameter("w2"))

@@ -10,8 +10,13 @@ def get_all_providers() -> list[str]:
 
 
 def get_available_providers() -> list[str]:
-    """Those that can be used on this machine."""
-    return [name for name, problem in _core.provider_problems().items() if problem is None]
+    """Those that can be used on this machine.
+
+    Programs pass this list on whole, so what must be asked for by name comes after the CPU.
+    """
+    usual = ("CUDAExecutionProvider", "ROCMExecutionProvider", "CPUExecutionProvider")
+    usable = [name for name, problem in _core.provider_problems().items() if problem is None]
+    return sorted(usable, key=lambda name: name not in usual)
 
 
 def get_device() -> str:

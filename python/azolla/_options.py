@@ -235,6 +235,11 @@ class RunOptions(_core.RunOptions):
     The other attributes are ONNX Runtime's, and have no effect.
     """
 
+    log_severity_level: int
+    log_verbosity_level: int
+    logid: str
+    only_execute_path_to_fetches: bool
+
     def __init__(self) -> None:
         super().__init__()
         self.log_severity_level = -1

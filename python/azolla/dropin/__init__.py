@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-__all__ = ["SHIM_FOLDER", "environment"]
+__all__: list[str] = []
 
 # Holds the package `onnxruntime` and its metadata. That is in the form of an egg-info, because
 # scikit-build-core leaves every dist-info folder but the wheel's own out of a wheel.

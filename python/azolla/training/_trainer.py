@@ -74,6 +74,8 @@ class Trainer:
         outputs: The values that the `outputs` argument asked for, from the latest step.
     """
 
+    outputs: dict[str, Any]
+
     def __init__(
         self,
         model: str | bytes | os.PathLike[str] | Any,
@@ -152,7 +154,7 @@ class Trainer:
         self._input_dtypes = self._native.input_dtypes()
         self._step_output_names = self._native.step_output_names()
         self._all_reduce: Callable[[NDArray[Any]], object] | None = None
-        self.outputs: dict[str, Any] = {}
+        self.outputs = {}
 
     @property
     def input_names(self) -> list[str]:

@@ -314,7 +314,11 @@ def test_profile_is_written_when_the_session_ends(engine, tmp_path):
 def test_functions(engine):
     engine.disable_telemetry_events()
     assert engine.get_device() in ("CPU", "GPU")
-    assert engine.get_available_providers()[-1] == CPU
+    offered = engine.get_available_providers()
+    assert CPU in offered
+    assert not {"OpenCLExecutionProvider", "JitExecutionProvider"} & {
+        *offered[: offered.index(CPU)]
+    }
     assert {"CUDAExecutionProvider", CPU} <= set(engine.get_all_providers())
     with pytest.raises(RuntimeError):
         engine.set_default_logger_severity(9)

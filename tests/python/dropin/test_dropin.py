@@ -98,7 +98,7 @@ def test_what_libraries_import():
         assert InferenceSession is onnxruntime.InferenceSession is azolla.InferenceSession
         assert onnxruntime.capi._pybind_state.Fail is azolla.Fail
         offered = onnxruntime.get_available_providers()
-        assert sorted(offered) == sorted(azolla.get_available_providers())
+        assert offered == azolla.get_available_providers()
         assert offered[0].removesuffix("ExecutionProvider") in ("CUDA", "ROCM", "CPU")
         assert onnxruntime.backend.prepare is azolla.backend.prepare
         assert all(issubclass(getattr(state, name), azolla.AzollaError) for name in sys.argv[1:])

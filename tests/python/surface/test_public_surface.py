@@ -45,7 +45,7 @@ def class_lines(path, kind):
         return [f"{path} is a {base.__name__}" for base in kind.__bases__]
     own = [base for base in kind.__mro__ if base.__module__.startswith("azolla")]
     names = {name for base in own for name in vars(base) if name[0] != "_" or name in PROTOCOLS}
-    fields = {name for name in getattr(kind, "__dataclass_fields__", ()) if name[0] != "_"}
+    fields = {name for base in own for name in inspect.get_annotations(base) if name[0] != "_"}
     constructor = "" if kind.__name__ in MADE_BY_THE_LIBRARY else signature_text(kind.__init__)
     members = [f"{path}.{x}{signature_text(getattr(kind, x, None))}" for x in names | fields]
     return [path + constructor, *members]

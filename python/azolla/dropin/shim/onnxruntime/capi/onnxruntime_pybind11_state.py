@@ -31,12 +31,6 @@ def get_version_string() -> str:
     return "1.24.2"
 
 
-def get_available_providers() -> list[str]:  # type: ignore[no-redef]
-    """Programs pass this list on whole, so what must be asked for by name comes after the CPU."""
-    usual = ("CUDAExecutionProvider", "ROCMExecutionProvider", "CPUExecutionProvider")
-    return sorted(azolla.get_available_providers(), key=lambda name: name not in usual)
-
-
 # Programs may catch these, which Azolla never raises.
 
 

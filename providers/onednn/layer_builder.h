@@ -30,7 +30,8 @@ class LayerBuilder {
   void add_function(const kernels::Activation& activation);
   void add_linear(float scale, float shift);
 
-  // Gives the code less its zero point. Values that are `in_steps` have been divided by the scale.
+  // Gives the code less its zero point. With `is_in_steps`, values are already divided by the
+  // scale.
   void add_rounding(const kernels::Requantization& how, bool is_in_steps = false);
 
   Attributes attributes() const;

@@ -12,6 +12,10 @@ inline Value float_input(const NodeContext& node, size_t i) {
   return x;
 }
 
+inline Value float32_input(const NodeContext& node, size_t i) {
+  return cast(float_input(node, i), DType::kFloat32);
+}
+
 // Narrow floats become float32, and integers float64.
 inline Value as_wide_float(Value x) {
   return is_float(x.dtype()) ? widened(x) : cast(x, DType::kFloat64);

@@ -9,9 +9,6 @@ namespace azl::import {
 // Input `i`, or a rank-0 zero of type `dtype` where it is omitted.
 Value zero_point_input(const NodeContext& node, size_t i, DType dtype);
 
-// Input `i`, which must be of a floating-point type, as float32.
-Value scale_input(const NodeContext& node, size_t i);
-
 // Inputs `first`, `first + 1` and `first + 2`: codes, scale and an optional zero point.
 Quantized quantized_input(const NodeContext& node, size_t first);
 

@@ -222,15 +222,12 @@ void convert_tile(DType from, const void* source, DType to, void* target, int64_
   narrow(from, source, to, target, count, options);
 }
 
-bool is_convertible(DType dtype) {
-  return is_numeric(dtype) || dtype == DType::kBool;
-}
-
 }  // namespace
 
 void convert(DType from, const void* source, DType to, void* target, int64_t count,
              ConvertOptions options) {
-  if (!is_convertible(from) || !is_convertible(to)) fail("cannot convert {} to {}", from, to);
+  if (!is_numeric_or_bool(from) || !is_numeric_or_bool(to))
+    fail("cannot convert {} to {}", from, to);
   if (count <= 0) return;
   if (from == to && from != DType::kBool) {
     std::memmove(target, source, byte_size(from, count));

@@ -1,5 +1,5 @@
 // Sampling an image at given points. A thread blends one point's neighbours for a pack of channels,
-// and treats the borders as cpu/ops/image/sample.cpp does.
+// and treats the borders as cpu/ops/image/sample_points.cpp does.
 #include "gpu/generator/generator.h"
 #include "gpu/generator/windows.h"
 #include "ops/vision.h"

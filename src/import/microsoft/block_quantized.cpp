@@ -92,7 +92,7 @@ Value mat_mul_n_bits(NodeContext& node) {
   Shape shape = a.shape();
   shape.back() = depth;
   Value y = block_product(node, reshape(cast(a, DType::kFloat32), shape), columns);
-  if (node.has_input(5)) y = y + with_shape(scale_input(node, 5), {columns}, "the bias");
+  if (node.has_input(5)) y = y + with_shape(float32_input(node, 5), {columns}, "the bias");
   return cast(y, a.dtype());
 }
 

@@ -19,7 +19,7 @@ namespace {
 
 Quantized scattered_input(const NodeContext& node, size_t codes, size_t scale, size_t zero) {
   const Value x = node.input(codes);
-  return {x, scale_input(node, scale), zero_point_input(node, zero, x.dtype())};
+  return {x, float32_input(node, scale), zero_point_input(node, zero, x.dtype())};
 }
 
 Value scaled_sums(Value sums, Value unit) {

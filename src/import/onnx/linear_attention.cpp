@@ -15,10 +15,6 @@ struct UpdateRule {
   bool corrects;
 };
 
-Value float32_input(NodeContext& node, size_t i) {
-  return cast(float_input(node, i), DType::kFloat32);
-}
-
 // [batch, token, heads * size] to [batch, token, repeated heads, size].
 Value head_input(NodeContext& node, size_t i, int64_t heads, int64_t repeated) {
   return swap_axes(repeat_heads(split_heads(float32_input(node, i), heads), repeated), 1, 2);

@@ -97,13 +97,9 @@ Value zero_point_input(const NodeContext& node, size_t i, DType dtype) {
   return node.has_input(i) ? node.input(i) : scalar(node.graph(), 0, dtype);
 }
 
-Value scale_input(const NodeContext& node, size_t i) {
-  return cast(float_input(node, i), DType::kFloat32);
-}
-
 Quantized quantized_input(const NodeContext& node, size_t first) {
   const Value codes = node.input(first);
-  return {codes, scale_input(node, first + 1), zero_point_input(node, first + 2, codes.dtype())};
+  return {codes, float32_input(node, first + 1), zero_point_input(node, first + 2, codes.dtype())};
 }
 
 Quantized per_tensor_input(const NodeContext& node, size_t first) {

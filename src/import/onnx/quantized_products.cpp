@@ -82,7 +82,7 @@ Value product_scale(const Quantized& a, const Quantized& b) {
 
 Value requantized_output(const NodeContext& node, Value sums, Value unit, size_t first,
                          DType dtype) {
-  const Value factor = unit / along_rows(scale_input(node, first));
+  const Value factor = unit / along_rows(float32_input(node, first));
   Value zero = along_rows(zero_point_input(node, first + 1, dtype));
   require_broadcastable(factor, sums, "the scale");
   require_broadcastable(zero, sums, "the zero point");

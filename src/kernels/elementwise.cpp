@@ -9,6 +9,7 @@
 #include <numbers>
 #include <type_traits>
 
+#include "base/circular.h"
 #include "kernels/dispatch.h"
 
 namespace azl::kernels {
@@ -310,8 +311,8 @@ ArrayKernel find_float64_row(ScalarFunction function) {
     case kRound:       return library<T, std::nearbyint>();
     case kExpm1:       return library<T, std::expm1>();
     case kLog1p:       return library<T, std::log1p>();
-    case kSin:         return library<T, std::sin>();
-    case kCos:         return library<T, std::cos>();
+    case kSin:         return library<T, sine_of>();
+    case kCos:         return library<T, cosine_of>();
     case kTan:         return library<T, std::tan>();
     case kAsin:        return library<T, std::asin>();
     case kAcos:        return library<T, std::acos>();

@@ -151,11 +151,13 @@ TEST(Folders, AreMadeListedAndResolved) {
 
 TEST(Paths, MayBeLongerThanWindowsUsedToAllow) {
   const TemporaryFolder folder;
-  const std::string part(100, 'x');
-  const std::string name = formatted("{0}/{0}/{0}/é", part);
+  const std::string part(150, 'x');
+  const std::string name = formatted("{0}/{0}/é", part);
   EXPECT_EQ(MappedFile(folder.write(name, "far")).text(), "far");
   EXPECT_EQ(list_folder(parent_folder(folder.path(name))), Names{"é"});
   EXPECT_EQ(real_path(folder.path(name)), join_path(real_path(folder.path()), name));
+  // The standard library could not remove it otherwise.
+  std::filesystem::rename(standard_path(folder.path(part)), standard_path(folder.path("x")));
 }
 
 #ifdef _WIN32

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "base/circular.h"
 #include "kernels/simd/math.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -19,7 +20,7 @@ HWY_NOINLINE Floats mend_large_angles(Floats x, Floats results) {
   store(results, mended);
   for (int lane = 0; lane < kLanes; ++lane) {
     if (std::abs(angles[lane]) <= kMostReducedAngle) continue;
-    mended[lane] = kCosine ? std::cos(angles[lane]) : std::sin(angles[lane]);
+    mended[lane] = kCosine ? cosine_of(angles[lane]) : sine_of(angles[lane]);
   }
   return load(mended);
 }

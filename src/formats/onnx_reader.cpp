@@ -1,6 +1,7 @@
 #include "formats/onnx_reader.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/file.h"
 #include "formats/file_kind.h"
@@ -117,7 +118,7 @@ bool begins_like_a_model(std::string_view bytes) {
 
 // Looks at the outermost fields only, so a wrong file is refused before any of it is interpreted.
 void check_outline(std::string_view bytes) {
-  if (std::ssize(bytes) > kLargestFile) {
+  if (std::cmp_greater(bytes.size(), kLargestFile)) {
     refuse_file(bytes, formatted("the file has {}, and the limit is 4 GiB; save the weights as "
                                  "external data",
                                  byte_count_text(bytes.size())));

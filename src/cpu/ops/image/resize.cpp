@@ -212,7 +212,7 @@ class RowBlend {
       for (const int64_t offset : offsets_) rows_.push_back(x_->as<T>() + offset);
       return;
     }
-    converted_.resize(std::max(converted_.size(), offsets_.size() * size_));
+    converted_.resize(std::max<size_t>(converted_.size(), offsets_.size() * size_));
     for (const int64_t offset : offsets_) {
       T* row = &converted_[rows_.size() * size_];
       const std::byte* source = x_->as<std::byte>() + byte_size(x_->dtype, offset);

@@ -18,7 +18,10 @@ locale_t unicode_locale() {
 
 std::string change_case(std::string_view text, wint_t (*change)(wint_t, locale_t)) {
   std::u32string characters = decode_utf8(text);
-  for (char32_t& character : characters) character = change(character, unicode_locale());
+  for (char32_t& character : characters) {
+    // Unicode gives the sharp s no capital of one letter, but musl does.
+    if (character != U'ß') character = change(character, unicode_locale());
+  }
   return encode_utf8(characters);
 }
 

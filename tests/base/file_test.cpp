@@ -169,7 +169,8 @@ TEST(Paths, HaveDrivesAndBackslashesAndNoCase) {
   EXPECT_EQ(join_path("C:", "a"), "C:a");
   EXPECT_EQ(join_path(R"(a\)", "b"), R"(a\b)");
   const TemporaryFolder folder;
-  EXPECT_EQ(real_path(folder.write("é/a", "")), real_path(folder.path(R"(É\A)")));
+  const std::string path = folder.write("é/a", "");
+  EXPECT_EQ(real_path(path), real_path(folder.path(R"(É\A)")));
   EXPECT_TRUE(is_reserved_name("Aux.0.npy"));
   EXPECT_TRUE(is_reserved_name("com1"));
   EXPECT_FALSE(is_reserved_name("conv"));
